@@ -31,6 +31,7 @@ mod upstream;
 
 mod store;
 
+mod boxed;
 mod heavy;
 
 // Nothing below this line does I/O, reads a clock or knows tokio. The last two may read files.

@@ -1,5 +1,6 @@
 //! Turns a call and its findings into what a person is shown, and what a grant on it would cover.
 
+use data_encoding::HEXLOWER;
 use ring::digest::{SHA256, digest};
 
 use super::request::{Cover, Mark, Met, Request};
@@ -112,7 +113,8 @@ fn reason(finding: &Finding) -> String {
 }
 
 fn key_of(parts: &impl serde::Serialize) -> String {
-    hex::encode(digest(&SHA256, &serde_json::to_vec(parts).expect("these are plain data")))
+    let json = serde_json::to_vec(parts).expect("these are plain data");
+    HEXLOWER.encode(digest(&SHA256, &json).as_ref())
 }
 
 fn shortened(text: &str) -> String {

@@ -6,6 +6,7 @@
 use std::fmt::{self, Write};
 use std::str::FromStr;
 
+use data_encoding::HEXLOWER;
 use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -85,7 +86,7 @@ impl Chain {
         let _ = write!(lines, r#"{{"v":{VERSION},"seq":{seq}{}{fields},"prev":"{prev}""#, stamp.0);
         if let Some(key) = key {
             let signature = key.sign(&signed_message(&lines.as_bytes()[start..]));
-            let _ = write!(lines, r#","signature":"{}""#, hex::encode(signature));
+            let _ = write!(lines, r#","signature":"{}""#, HEXLOWER.encode(signature.as_ref()));
         }
         self.head.hash = sha256(&lines.as_bytes()[start..]);
         let _ = writeln!(lines, r#","hash":"{}"}}"#, self.head.hash);
@@ -144,7 +145,7 @@ impl Link {
 }
 
 pub(super) fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest(&SHA256, bytes))
+    HEXLOWER.encode(digest(&SHA256, bytes).as_ref())
 }
 
 fn signed_message(line: &[u8]) -> Vec<u8> {

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use data_encoding::HEXLOWER_PERMISSIVE;
+
 use super::chain::{Head, Link, MAX_UNSIGNED, VERSION};
 use super::folder::{self, FileError, HEAD_FILE, Lines};
 use super::keys::PublicKeys;
@@ -243,7 +245,10 @@ impl Check<'_> {
     fn checkpoint(&mut self, link: &Link, hashed: &[u8]) -> Result<(), Fault> {
         let signer = link.signer.clone().unwrap_or_default();
         let key = self.keys.find(&signer).ok_or(Fault::UnknownSigner(link.seq))?;
-        let signature = link.signature.as_ref().and_then(|digits| hex::decode(digits).ok());
+        let signature = link
+            .signature
+            .as_ref()
+            .and_then(|digits| HEXLOWER_PERMISSIVE.decode(digits.as_bytes()).ok());
         let holds = |(message, signature): (Vec<u8>, Vec<u8>)| key.verifies(&message, &signature);
         if !link.signed(hashed).zip(signature).is_some_and(holds) {
             let from = self.summary.signed.as_ref().map_or(link.seq, |head| head.seq + 1);

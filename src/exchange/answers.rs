@@ -14,6 +14,7 @@ use super::projects;
 use super::request::Exchange;
 use super::{contain, spending};
 use crate::audit::{Action, Event};
+use crate::boxed::boxed;
 use crate::config::RunIn;
 use crate::filter::{Answer, Case, Origin, Past, Question, Revealed, UnknownCall};
 use crate::heavy;
@@ -49,7 +50,7 @@ pub fn seek(
         _ => 0,
     };
     let work: Work = match question {
-        Question::Judge(case) => hearing(case).decide(exchange.order.join()).boxed(),
+        Question::Judge(case) => boxed(|| hearing(case).decide(exchange.order.join())),
         Question::Probe(case) => hearing(case).probe(exchange.order.join()).map(Ok).boxed(),
         Question::Contain { decision, containers } => {
             std::future::ready(correct(exchange, origin, &decision, containers)).boxed()

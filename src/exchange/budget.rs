@@ -151,6 +151,17 @@ struct Counted {
     _hold: Hold,
 }
 
+/// Giving pages back to the kernel takes about a millisecond for this many bytes.
+const QUICKLY_FREED: usize = 4 << 20;
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        if self.bytes.len() > QUICKLY_FREED {
+            heavy::in_place(heavy::ALWAYS, || self.bytes = Bytes::new());
+        }
+    }
+}
+
 impl AsRef<[u8]> for Counted {
     fn as_ref(&self) -> &[u8] {
         &self.bytes

@@ -43,6 +43,7 @@ pub fn start(
                 if let Some(id) = response_id.filter(|_| origin == Origin::Followed) {
                     cancel(exchange, id).await;
                 }
+                true
             });
             return (error, again);
         }
@@ -74,13 +75,14 @@ pub async fn try_cancel(exchange: &Exchange, response_id: &str) -> bool {
     false
 }
 
+/// Gives whether all of it is in the store and on record.
 async fn carry_out(
     exchange: Arc<Exchange>,
     violation: Violation,
     origin: Origin,
     message: String,
     receipt: Receipt,
-) {
+) -> bool {
     METRICS.hosted_violations.inc();
     let (services, record) = (exchange.services(), &violation.record);
     let response_id = exchange.trail.context.lock().response_id.clone();
@@ -128,12 +130,14 @@ async fn carry_out(
         notes,
         tokio::time::timeout(CONFIRMATION_WAIT, join_all(requests)),
     );
+    let is_kept = recorded.is_ok() && noted.is_ok() && quarantines.iter().all(Result::is_ok);
     if let Err(error) = recorded {
         tracing::error!(%error, decision = record.decision, "a containment could not be recorded");
     }
     for error in quarantines.into_iter().chain([noted]).filter_map(Result::err) {
         tracing::error!(%error, decision = record.decision, "a containment could not be stored");
     }
+    is_kept
 }
 
 async fn delete(exchange: Arc<Exchange>, container_id: String) {

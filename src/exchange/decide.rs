@@ -66,13 +66,25 @@ impl Hearing {
         let outcome = Outcome::of(&record);
         let halt = self.contain(Violation::new(record, &judgement), &judgement);
         // Only now, or the whole call's ruling could find the mark first and carry nothing out.
-        self.exchange.notes().mark(Mark::decision(&self.decision), outcome.stored());
+        self.mark_contained(outcome.stored());
         halt
     }
 
     fn contain(&self, violation: Violation, judgement: &Judgement) -> filter::Answer {
         let count = || self.count(judgement, Action::Contained);
         filter::Answer::Halt(contain::start(&self.exchange, violation, self.origin, count))
+    }
+
+    /// Whoever finds the mark quarantines nothing. So the store gets it last, in case of a crash in between.
+    fn mark_contained(&self, outcome: u64) {
+        let mark = Mark::decision(&self.decision);
+        if self.exchange.notes().mark_here(mark, outcome) != Some(outcome) {
+            self.exchange.spawn(|exchange| async move {
+                if exchange.violations.until_contained().await {
+                    exchange.notes().share(mark, outcome);
+                }
+            });
+        }
     }
 
     pub async fn decide(self, position: Position) -> Result<filter::Answer, ApiError> {
@@ -168,8 +180,9 @@ impl Hearing {
         let ruling = match record.action {
             Action::Contained => {
                 let violation = Violation { is_news, ..Violation::new(record, &judgement) };
-                notes.mark(mark, outcome);
-                return Ok(self.contain(violation, &judgement));
+                let halt = self.contain(violation, &judgement);
+                self.mark_contained(outcome);
+                return Ok(halt);
             }
             Action::Refused => {
                 let violation = Violation::new(record.clone(), &judgement);

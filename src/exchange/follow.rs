@@ -60,7 +60,7 @@ pub async fn follow(exchange: Arc<Exchange>, post: Post, before: Before) {
         () = renew(&exchange, &post, &handover) => Ending::TakenOver,
     };
     match ending {
-        Ending::Over => exchange.violations.until_contained().await,
+        Ending::Over => _ = exchange.violations.until_contained().await,
         Ending::MustCancel => contain::cancel(exchange.clone(), id.clone()).await,
         Ending::Lost => _ = contain::try_cancel(&exchange, id).await,
         Ending::Stopping => return hand_over(&exchange, &post).await,

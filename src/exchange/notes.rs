@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use data_encoding::HEXLOWER;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
@@ -119,7 +120,7 @@ impl Mark {
     }
 
     fn key(self) -> String {
-        ["note:1:mark:", &hex::encode(self.0.to_be_bytes())].concat()
+        ["note:1:mark:", &HEXLOWER.encode(&self.0.to_be_bytes())].concat()
     }
 }
 
@@ -201,9 +202,14 @@ impl Notes {
     pub fn claim(&self, mark: Mark, value: u64) -> bool {
         let is_first = self.memory.lock().insert(mark, value) != Some(value);
         if is_first {
-            self.enqueue(Unwritten::Mark(mark, value));
+            self.share(mark, value);
         }
         is_first
+    }
+
+    /// Copies a mark to the store in the background.
+    pub fn share(&self, mark: Mark, value: u64) {
+        self.enqueue(Unwritten::Mark(mark, value));
     }
 
     /// Marks in this replica's memory only, and gives the value that was there.

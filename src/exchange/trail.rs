@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
+use data_encoding::HEXLOWER;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use parking_lot::Mutex;
@@ -283,7 +284,7 @@ impl Drop for Trail {
 
 fn new_request_id() -> Arc<str> {
     let mut id = *b"req_00000000000000000000000000000000";
-    let _ = hex::encode_to_slice(fastrand::u128(..).to_be_bytes(), &mut id[4..]);
+    HEXLOWER.encode_mut(&fastrand::u128(..).to_be_bytes(), &mut id[4..]);
     str::from_utf8(&id).unwrap_or_default().into()
 }
 

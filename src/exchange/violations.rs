@@ -44,7 +44,8 @@ pub struct Violations {
 
 struct Containment {
     error: ApiError,
-    done: Shared<BoxFuture<'static, ()>>,
+    /// Gives whether all of it was stored.
+    done: Shared<BoxFuture<'static, bool>>,
 }
 
 impl Violations {
@@ -69,11 +70,11 @@ impl Violations {
     pub fn contain_once(
         &self,
         call_id: Option<String>,
-        start: impl FnOnce() -> (ApiError, JoinHandle<()>),
+        start: impl FnOnce() -> (ApiError, JoinHandle<bool>),
     ) -> ApiError {
         let start = || {
             let (error, task) = start();
-            Containment { error, done: task.map(drop).boxed().shared() }
+            Containment { error, done: task.map(Result::unwrap_or_default).boxed().shared() }
         };
         self.contained.lock().entry(call_id).or_insert_with(start).error.clone()
     }
@@ -82,9 +83,9 @@ impl Violations {
         !self.contained.lock().is_empty()
     }
 
-    /// Ends when the containments begun so far are stored and on record.
-    pub async fn until_contained(&self) {
+    /// Ends when the containments begun so far are stored and on record. False if that failed for any.
+    pub async fn until_contained(&self) -> bool {
         let all = join_all(self.contained.lock().values().map(|one| one.done.clone()));
-        all.await;
+        !all.await.contains(&false)
     }
 }

@@ -18,6 +18,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::{HeaderValue, Request};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio_util::sync::CancellationToken;
 use tonic::server::{Grpc, StreamingService};
@@ -64,7 +65,7 @@ pub async fn serve(listener: Listener, gateway: Arc<Gateway>, draining: Cancella
             if is_draining {
                 response.headers_mut().insert(HEALTH_CHECK_FAIL, HeaderValue::from_static("true"));
             }
-            response
+            response.map(|body| body.map_err(Into::into).boxed_unsync())
         }
     };
     let closing = CancellationToken::new();

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use data_encoding::HEXLOWER;
 use ring::digest;
 use serde_json::json;
 
@@ -88,7 +89,7 @@ impl Secrets {
             call_id,
             outcomes: outcomes(output)?,
             bytes,
-            sha256: hex::encode(digest.finish()),
+            sha256: HEXLOWER.encode(digest.finish().as_ref()),
             secrets: self.kinds.clone(),
             fingerprint: fingerprint(output),
         })

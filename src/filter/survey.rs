@@ -19,7 +19,7 @@ use super::tally::Tally;
 use super::terms::{Origin, Terms};
 use super::unknown::{OTHER_CALLS, Unknown};
 use crate::tools::{Call, Callee, Shape, Site, Spans};
-use crate::wire::{AzureError, Event, Json, JsonError, Members, label};
+use crate::wire::{AzureError, Document, Event, Json, JsonError, Members, label};
 
 const MAX_DEPTH: usize = 16;
 
@@ -99,9 +99,9 @@ impl Survey<'_> {
         if !data.contains(&b'{') {
             return if data.starts_with(b"[DONE]") { self.close_chat(None) } else { Ok(()) };
         }
-        match Members::parse(data)? {
-            root if root.whole().is_object() => self.event(event.name(), &root)?,
-            root => self.walk(root.whole(), 0)?,
+        match Document::parse(data)?.root() {
+            root if root.is_object() => self.event(event.name(), &root.members()?)?,
+            root => self.walk(root, 0)?,
         }
         let Parts { rulings, outputs, facts, .. } = self.parts;
         facts.store(self.at, self.out);
@@ -294,11 +294,10 @@ impl Survey<'_> {
         {
             return Ok(());
         }
-        for (key, value) in object.iter().filter(|(_, value)| value.is_object() || value.is_array())
-        {
-            let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(key));
+        for (key, value) in object.nests() {
+            let is = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&key));
             if is(&["item", "output", "response", "data", "items", "choices"]) {
-                object.get(key)?;
+                object.get(&key)?;
             } else if is(&ECHOES)
                 || !(may_hold_a_call(value) || self.parts.facts.may_name_the_container(value))
             {

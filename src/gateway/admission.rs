@@ -142,8 +142,11 @@ async fn pass(
         let started = Instant::now();
         let read = read_body(&visit, &mut head.headers, body, &mut hold).await?;
         reading_time = started.elapsed();
-        let work = || Survey::take(format, &read, &visit, &mut hold);
-        survey = heavy::work(&account.name, read.len(), work).await?;
+        let work = || {
+            let taken = survey.take_in(format, &read, &visit, &mut hold);
+            taken.inspect_err(|_| survey = Survey::default())
+        };
+        heavy::work(&account.name, read.len(), work).await?;
         trail.context.lock().model = survey.model.take();
         bytes = Some(read);
     }
@@ -151,8 +154,11 @@ async fn pass(
     let size = hold.size();
     let decided = {
         let deciding = pin!(decide(&visit, head, query, &mut survey, bytes, hold));
-        heavy::task(&account.name, size, deciding).await?
+        heavy::task(&account.name, size, deciding).await
     };
+    // That of a long history is a great many small pieces.
+    heavy::in_place(size, || drop(survey));
+    let decided = decided?;
     (head.uri, head.version) = (target, http::Version::HTTP_11);
     Ok(Passed { caller, account, route, permit, decided, reading_time })
 }
@@ -181,7 +187,7 @@ async fn decide(
         budget,
         ..checks::check(visit, survey, query, session::traced(&head.headers)).await?
     };
-    let (sent_back, document) = (take(&mut survey.history), bytes.as_deref().unwrap_or_default());
+    let (sent_back, document) = (&mut survey.history, bytes.as_deref().unwrap_or_default());
     session::confirm(visit, &sent_back.replayed, document).await;
     let outputs = history::review(visit, sent_back, document, &mut survey.edits, &mut hold).await?;
     let job = match profile.run_in {

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::mem::take;
 use std::ops::Range;
 
 use super::outputs::{Output, Unrecorded};
@@ -30,7 +31,8 @@ const ORIGINALS_PER_READ: usize = 8;
 #[derive(Default)]
 pub struct History {
     pub replayed: Replayed,
-    functions: Functions,
+    /// Absent until a tool is declared or a function is called.
+    functions: Option<Functions>,
     /// By call id: whether a function's call is one that is judged.
     judged: HashMap<String, bool>,
     stand_ins: Vec<StandIn>,
@@ -40,7 +42,7 @@ pub struct History {
     items: usize,
     /// The ids and redacted outputs that are kept beside the body.
     copied_bytes: usize,
-    most_items: usize,
+    pub most_items: usize,
 }
 
 struct StandIn {
@@ -51,14 +53,6 @@ struct StandIn {
 }
 
 impl History {
-    pub fn new(profile: &Profile, most_items: usize) -> Self {
-        Self {
-            functions: Functions::new(profile.policy.functions().clone()),
-            most_items,
-            ..Self::default()
-        }
-    }
-
     /// Fails if not all of it was read, or if there is no memory for it.
     pub fn charge(&self, hold: &mut Hold) -> Result<(), ApiError> {
         if self.items > self.most_items {
@@ -78,8 +72,12 @@ impl History {
         self.items <= self.most_items
     }
 
-    pub fn declare(&mut self, declarations: Declarations) {
-        self.functions.declare(declarations);
+    fn functions(&mut self, profile: &Profile) -> &mut Functions {
+        self.functions.get_or_insert_with(|| Functions::new(profile.policy.functions().clone()))
+    }
+
+    pub fn declare(&mut self, declarations: Declarations, profile: &Profile) {
+        self.functions(profile).declare(declarations);
     }
 
     pub fn read_item(
@@ -89,7 +87,7 @@ impl History {
         profile: &Profile,
     ) -> Result<(), JsonError> {
         if let Some(shape) = Shape::of(kind) {
-            self.read_call(&Site::in_item(shape, item)?);
+            self.read_call(&Site::in_item(shape, item)?, profile);
         } else if let Some(shape) = kind.strip_suffix("_output").and_then(Shape::of) {
             let call_id = item.text("call_id")?.or(item.text("id")?);
             if item
@@ -110,7 +108,7 @@ impl History {
         self.first_new = self.outputs.len();
     }
 
-    pub fn read_call(&mut self, site: &Site) {
+    pub fn read_call(&mut self, site: &Site, profile: &Profile) {
         let call_id = site.call_id.as_deref().unwrap_or_default();
         if !self.count_item(call_id) {
             return;
@@ -118,9 +116,10 @@ impl History {
         self.saw_model_turn();
         self.replayed.add_call(call_id);
         // Taking a call for a judged one can only cost its output some secrets.
-        let usage = match self.functions.is_spent() && site.shape.is_named() {
+        let functions = self.functions(profile);
+        let usage = match functions.is_spent() && site.shape.is_named() {
             true => FunctionUse::MaybeSilent,
-            false => FunctionUse::of(site, &mut self.functions),
+            false => FunctionUse::of(site, functions),
         };
         let is_judged = usage != FunctionUse::Other || site.tool.as_deref() == Some(NO_FUNCTION);
         if site.shape.is_named() {
@@ -174,16 +173,16 @@ impl History {
 /// Adds the edits that the history needs to `body_edits`.
 pub async fn review(
     visit: &Visit<'_>,
-    history: History,
+    history: &mut History,
     body: &[u8],
     body_edits: &mut Edits,
     hold: &mut Hold,
 ) -> Result<Unrecorded, ApiError> {
-    let History { mut stand_ins, mut outputs, first_new, .. } = history;
+    let (mut stand_ins, mut outputs) = (take(&mut history.stand_ins), take(&mut history.outputs));
     if stand_ins.is_empty() && outputs.is_empty() {
         return Ok(Unrecorded::default());
     }
-    outputs.iter_mut().skip(first_new).for_each(|output| output.is_new = true);
+    outputs.iter_mut().skip(history.first_new).for_each(|output| output.is_new = true);
     stand_ins.extend(keep_commands_outputs(visit, &mut outputs).await);
     stand_ins.retain(|stand_in| stand_in.call_id.len() <= LONGEST_ID);
     let notices = restore(visit, stand_ins, body_edits, hold).await?;

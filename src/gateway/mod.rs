@@ -9,7 +9,6 @@ mod admission;
 mod budget;
 mod checks;
 mod entry;
-mod footprint;
 mod form;
 mod history;
 mod models;

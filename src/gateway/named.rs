@@ -68,8 +68,8 @@ impl Named {
         let is_container_file =
             members.text("type")?.is_some_and(|kind| cited && kind == "container_file_citation");
         for (key, value) in members.iter().filter(|(_, value)| !value.is_null()) {
-            let is = |name: &str| name.eq_ignore_ascii_case(key);
-            match id_key(key) {
+            let is = |name: &str| name.eq_ignore_ascii_case(&key);
+            match id_key(&key) {
                 Some((_, Kind::File)) if is_container_file => {}
                 Some(key) => self.add_all(key, value, cited)?,
                 None if !(value.is_array() || value.is_object()) => {}

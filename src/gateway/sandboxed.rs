@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use http::Method;
 
-use super::footprint::values_in;
 use super::survey::Survey;
 use super::visit::{Transport, Visit};
 use crate::exchange::{Hold, Job, Memo, RunJob, Target, Transcript};
@@ -16,7 +15,7 @@ use crate::joined::rewrite::{self, Replayed};
 use crate::sandbox::{Container, Order, Sandbox, SandboxError, Status};
 use crate::tools::{Network, ToolKind};
 use crate::wire::{
-    ApiError, Code, Collection, Endpoint, Json, JsonError, Members, label, plain_id,
+    ApiError, Code, Collection, Endpoint, Json, JsonError, Members, label, plain_id, values_in,
 };
 
 /// A run keeps the request's tools as a tree, several times over.

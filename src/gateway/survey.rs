@@ -7,7 +7,6 @@ use bytes::Bytes;
 use http::HeaderMap;
 
 use super::budget::Outlook;
-use super::footprint::{VALUE_BYTES, values_in};
 use super::form;
 use super::history::History;
 use super::models::{Models, runs_a_model};
@@ -19,14 +18,16 @@ use crate::heavy;
 use crate::quota::Account;
 use crate::tools::{Declarations, Declared, Provenance, Site, shell_in_context, type_of};
 use crate::wire::{
-    ApiError, Code, Collection, Dialect, Edits, Endpoint, Json, JsonError, Kind, Members, Object,
-    Route, label, plain_id,
+    ApiError, Code, Collection, Dialect, Document, Edits, Endpoint, Json, JsonError, Kind, Members,
+    Object, Route, label, plain_id, values_in,
 };
 
 /// Each is looked up in the store.
 const MOST_IDS: usize = 100_000;
 /// Each is held against the policy, and may name a container.
 const MOST_SHELLS: usize = 1000;
+/// The most that reading a request keeps of one value, besides its text.
+const VALUE_BYTES: usize = 64;
 /// About what an id takes while it is looked up.
 const ID_BYTES: usize = 256;
 const SOCKET_MESSAGES: [&str; 4] =
@@ -120,22 +121,23 @@ impl Format {
 
 impl Survey {
     /// What it keeps of the body is added to `hold`.
-    pub fn take(
+    pub fn take_in(
+        &mut self,
         format: Format,
         body: &Bytes,
         visit: &Visit<'_>,
         hold: &mut Hold,
-    ) -> Result<Self, ApiError> {
-        let (profile, most_items) = (&visit.trail.profile, visit.trail.config.limits.history_items);
-        let mut survey = Self { history: History::new(profile, most_items), ..Self::default() };
+    ) -> Result<(), ApiError> {
+        let profile = &visit.trail.profile;
+        self.history.most_items = visit.trail.config.limits.history_items;
         if let Format::Form(boundary) = &format {
-            survey.models = Models::in_form(boundary, body.clone()).map_err(form::unreadable)?;
-            return Ok(survey);
+            self.models = Models::in_form(boundary, body.clone()).map_err(form::unreadable)?;
+            return Ok(());
         }
         if body.len() > heavy::QUICK_BYTES {
             hold.grow(values_in(body) * VALUE_BYTES)?;
         }
-        survey.read(format, body, profile, visit.account.is_tenant).map_err(|error| {
+        self.read(format, body, profile, visit.account.is_tenant).map_err(|error| {
             let code = if matches!(error, JsonError::Duplicate(_)) {
                 Code::AmbiguousBody
             } else {
@@ -143,17 +145,15 @@ impl Survey {
             };
             ApiError::new(code, format!("the request body can't be inspected: {error}"))
         })?;
-        survey.history.charge(hold)?;
-        let ids = survey.named.objects.len() + survey.named.mentions.len();
-        let counts =
-            [(ids, MOST_IDS, "ids"), (survey.tools.uses.len(), MOST_SHELLS, "shell tools")];
+        self.history.charge(hold)?;
+        let ids = self.named.objects.len() + self.named.mentions.len();
+        let counts = [(ids, MOST_IDS, "ids"), (self.tools.uses.len(), MOST_SHELLS, "shell tools")];
         if let Some((count, most, what)) = counts.into_iter().find(|(count, most, _)| count > most)
         {
             let message = format!("the request has {count} {what}, and the limit is {most}");
             return Err(ApiError::new(Code::TooLarge, message));
         }
-        hold.grow(ids * ID_BYTES + survey.declarations.footprint())?;
-        Ok(survey)
+        hold.grow(ids * ID_BYTES + self.declarations.footprint())
     }
 
     /// The body to forward: the very bytes that came, unless something had to change.
@@ -171,7 +171,8 @@ impl Survey {
         profile: &Profile,
         is_tenant: bool,
     ) -> Result<(), JsonError> {
-        let body = Members::parse(body)?;
+        let document = Document::parse(body)?;
+        let body = document.root().members()?;
         if !body.whole().is_object() {
             return Err(JsonError::Type { key: "body", expected: "a JSON object" });
         }
@@ -233,7 +234,7 @@ impl Survey {
         }
         if let Some(tools) = body.get("tools")? {
             self.tools.read(tools)?;
-            self.declare(tools);
+            self.declare(tools, profile);
         }
         for list in [body.get("input")?, body.get("items")?].into_iter().flatten() {
             for item in list.items().chain(list.is_object().then_some(list)) {
@@ -256,7 +257,7 @@ impl Survey {
         // `additional_tools`, `configuration_update` and `tool_search_output` today. An MCP server's list only describes its own.
         if let Some(tools) = item.get("tools")?.filter(|_| kind != "mcp_list_tools") {
             self.tools.read_in_item(tools)?;
-            self.declare(tools);
+            self.declare(tools, profile);
             self.declares_in_items = true;
         }
         if let Some(id) = item.get("id")?.filter(|_| is_tenant) {
@@ -283,23 +284,23 @@ impl Survey {
         }
     }
 
-    fn declare(&mut self, tools: Json) {
+    fn declare(&mut self, tools: Json, profile: &Profile) {
         let mut new = Declarations::default();
         new.add(Provenance::Request, tools);
-        self.history.declare(new.clone());
+        self.history.declare(new.clone(), profile);
         self.declarations.extend(new);
     }
 
     fn read_chat(&mut self, body: &Members, profile: &Profile) -> Result<(), JsonError> {
         self.is_unstored = true;
         for list in [body.get("tools")?, body.get("functions")?].into_iter().flatten() {
-            self.declare(list);
+            self.declare(list, profile);
         }
         for message in body.items("messages")? {
             let message = message.members()?;
             self.read_context(&message);
             for (_, site) in Site::in_chat(&message)? {
-                self.history.read_call(&site);
+                self.history.read_call(&site, profile);
             }
             match message.text("role")?.as_deref() {
                 Some("tool") => self.history.read_output(

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use data_encoding::HEXLOWER;
 use http::{HeaderName, HeaderValue};
 
 use crate::config::{KeyDigest, is_guid};
@@ -80,9 +81,7 @@ pub(super) struct Identity {
 impl Identity {
     pub(super) fn of_key(digest: &KeyDigest) -> Self {
         let mut digits = [0; ID_DIGITS];
-        hex::encode_to_slice(&digest.as_bytes()[..ID_DIGITS / 2], &mut digits)
-            .expect("two digits for each byte");
-        let id = std::str::from_utf8(&digits).expect("hex digits are ASCII");
+        let id = HEXLOWER.encode_mut_str(&digest.as_bytes()[..ID_DIGITS / 2], &mut digits);
         Self { id: id.into(), tenant: None, key: Some(id[..KEY_DIGITS].into()), label: None }
     }
 }

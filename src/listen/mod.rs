@@ -16,11 +16,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use http::{Request, Response};
-use http_body::Body;
-use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -34,8 +32,9 @@ pub use self::self_signed::self_signed_certificate;
 use self::service::Handler;
 use self::tls::Tls;
 pub use self::tls::{TlsError, check_tls};
+use crate::boxed::boxed;
 use crate::config::{Limits, TlsConfig};
-use crate::upstream::BoxError;
+use crate::upstream::Body;
 
 /// The kernel lowers this to its own maximum.
 const BACKLOG: u32 = 65_535;
@@ -87,16 +86,12 @@ impl Listener {
     /// Serves until `shutdown`, then closes the port and returns once open requests have finished.
     ///
     /// Connections run in `tasks`. The handler's future and its body are dropped when the client leaves.
-    pub async fn serve<H, F, B>(self, handler: H, shutdown: CancellationToken, tasks: TaskTracker)
+    pub async fn serve<H, F>(self, handler: H, shutdown: CancellationToken, tasks: TaskTracker)
     where
         H: Fn(Request<Incoming>, SocketAddr) -> F + Send + Sync + 'static,
-        F: Future<Output = Response<B>> + Send + 'static,
-        B: Body<Data = Bytes> + Send + 'static,
-        B::Error: Into<BoxError>,
+        F: Future<Output = Response<Body>> + Send + 'static,
     {
-        let boxed =
-            |response: Response<B>| response.map(|body| body.map_err(Into::into).boxed_unsync());
-        let handler = move |request, peer| handler(request, peer).map(boxed).boxed();
+        let handler = move |request, peer| boxed(|| handler(request, peer)) as BoxFuture<_>;
         self.accept(Arc::new(handler), shutdown, tasks).await;
     }
 

@@ -13,7 +13,7 @@ use tokio::time::{Sleep, timeout};
 use super::activity::Activity;
 use super::admission::Slot;
 use super::refusal;
-use crate::upstream::with_joined;
+use crate::upstream::write_piece;
 
 /// hyper doubles its read buffer whenever a read fills it, and an open stream keeps that buffer.
 /// Reads just short of its first size keep it at that, while a long head can still grow it.
@@ -145,7 +145,7 @@ impl AsyncWrite for Socket {
         cx: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        with_joined(slices, |joined| match joined {
+        write_piece(cx, slices, |cx, piece| match piece {
             Some(bytes) => self.poll_write(cx, bytes),
             None => self.in_time(cx, |io, cx| io.poll_write_vectored(cx, slices)),
         })

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use data_encoding::HEXLOWER;
 use ring::digest::{Context, SHA256};
 use serde_saphyr::Spanned;
 
@@ -112,7 +113,7 @@ pub(super) fn load(
     Ok(Loaded {
         settings: loader.settings,
         rules: loader.rules,
-        digest: hex::encode(loader.digest.finish()),
+        digest: HEXLOWER.encode(loader.digest.finish().as_ref()),
     })
 }
 

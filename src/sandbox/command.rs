@@ -19,7 +19,7 @@ use crate::identity::random_hex;
 const GRACE: Duration = Duration::from_secs(10);
 /// The exit code that a shell reports for SIGKILL.
 const KILLED: u8 = 137;
-const READ_BYTES: usize = 64 << 10;
+pub(super) const READ_BYTES: usize = 64 << 10;
 /// After output that is dropped, so that a flood waits for the gateway and doesn't take a core of it.
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
 

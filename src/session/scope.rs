@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD as BASE64;
+use data_encoding::HEXLOWER;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::digest::{Context, Digest, SHA256};
 
@@ -69,7 +70,7 @@ impl Scope {
 }
 
 pub(super) fn short_digest(parts: &[&str]) -> String {
-    hex::encode(&digest(parts).as_ref()[..16])
+    HEXLOWER.encode(&digest(parts).as_ref()[..16])
 }
 
 /// Each part comes with its length, so no choice of ids can pose as another caller's.

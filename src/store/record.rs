@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use data_encoding::HEXLOWER;
 use serde::de::DeserializeOwned;
 
 use super::{StoreError, Time};
@@ -30,5 +31,5 @@ pub fn storable(id: &str) -> Cow<'_, str> {
         return id.into();
     }
     let digest = ring::digest::digest(&ring::digest::SHA256, id.as_bytes());
-    format!("sha256:{}", hex::encode(digest)).into()
+    format!("sha256:{}", HEXLOWER.encode(digest.as_ref())).into()
 }

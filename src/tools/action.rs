@@ -1,5 +1,6 @@
 //! The built-in tools: `shell_call`, `local_shell_call` and `apply_patch_call`.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 
 use aho_corasick::AhoCorasick;
@@ -88,8 +89,8 @@ fn in_setting(steps: Vec<Step>, members: &Members) -> Subject {
     for (key, value) in members.iter().filter(|(_, value)| !value.is_null()) {
         let is_understood = match key.to_ascii_lowercase().as_str() {
             "env" => value.members().is_ok_and(|variables| {
-                let pair = |(name, value): (&str, Json)| {
-                    (name.to_owned(), value.text_or_raw().into_owned())
+                let pair = |(name, value): (Cow<str>, Json)| {
+                    (name.into_owned(), value.text_or_raw().into_owned())
                 };
                 subject.env.extend(variables.iter().map(pair));
                 value.is_object() || value.raw() == "[]"
@@ -134,7 +135,7 @@ pub fn refused_shell(action: Option<Json>, notice: &Notice) -> String {
     let scripts = Value::from(vec![notice.script(); commands.len().max(1)]);
     let mut refused = format!("{{\"commands\":{scripts}");
     for (key, value) in members().filter(|(key, value)| is_harmless(key, *value)) {
-        refused.extend([",", &quote(key), ":", value.raw()]);
+        refused.extend([",", &quote(&key), ":", value.raw()]);
     }
     refused + "}"
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use data_encoding::HEXLOWER;
 use ring::digest;
 
 use super::catalogue::Lifetime;
@@ -252,7 +253,7 @@ impl Call {
         let identity = (caller, &self.call_id, &self.tool, &self.container, &self.subjects, texts);
         let digest =
             digest::digest(&digest::SHA256, &serde_json::to_vec(&identity).unwrap_or_default());
-        format!("dec_{}", hex::encode(&digest.as_ref()[..12]))
+        format!("dec_{}", HEXLOWER.encode(&digest.as_ref()[..12]))
     }
 
     /// The least sure of the readings that it was judged by.

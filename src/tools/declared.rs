@@ -1,5 +1,6 @@
 //! The tools that a request declares, wherever it declares them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -175,8 +176,8 @@ pub(super) fn definitions(tools: Json<'_>) -> Result<Vec<Json<'_>>, JsonError> {
     }
     let expected = "a list, or an object with the lists `add`, `remove` or `replace`";
     let changes = tools.members()?;
-    let is_change = |(key, list): (&str, Json)| {
-        let is_known = ["add", "remove", "replace"].iter().any(|it| it.eq_ignore_ascii_case(key));
+    let is_change = |(key, list): (Cow<str>, Json)| {
+        let is_known = ["add", "remove", "replace"].iter().any(|it| it.eq_ignore_ascii_case(&key));
         list.is_null() || (is_known && list.is_array())
     };
     if !tools.is_object() || !changes.iter().all(is_change) {

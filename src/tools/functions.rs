@@ -48,7 +48,7 @@ pub struct Callee {
 }
 
 /// Nothing is inferred until a function is called, and then only once.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Functions {
     policy: Arc<FunctionRules>,
     index: Index,
@@ -79,7 +79,8 @@ pub enum Purpose {
 
 impl Functions {
     pub fn new(policy: Arc<FunctionRules>) -> Self {
-        Self { policy, ..Self::default() }
+        let (index, declared, undeclared, work) = Default::default();
+        Self { policy, index, declared, undeclared, work }
     }
 
     pub fn declare(&mut self, declarations: Declarations) {

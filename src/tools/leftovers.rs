@@ -48,7 +48,7 @@ fn flatten(path: String, value: Json, depth: usize, values: &mut Vec<(String, St
         return values.extend((!words.is_empty()).then(|| (path, Step::Argv(words).text().into())));
     }
     let members = value.members();
-    let named = members.iter().flat_map(|it| it.iter()).map(|(key, it)| (key.to_owned(), it));
+    let named = members.iter().flat_map(|it| it.iter()).map(|(key, it)| (key.into_owned(), it));
     let numbered = value.items().enumerate().map(|(index, item)| (index.to_string(), item));
     let children: Vec<_> = named.chain(numbered).collect();
     let is_small = depth < MAX_DEPTH

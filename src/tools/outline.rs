@@ -275,8 +275,8 @@ impl Parameter {
                 .filter(|item| item.is_object())
                 .try_for_each(|item| self.learn(item, depth + 1, left))?;
             for (key, member) in value.members().ok()?.iter() {
-                *left = left.checked_sub(usize::from(named(&self.inner, key).is_none()))?;
-                entry(&mut self.inner, key).learn(member, depth + 1, left)?;
+                *left = left.checked_sub(usize::from(named(&self.inner, &key).is_none()))?;
+                entry(&mut self.inner, &key).learn(member, depth + 1, left)?;
             }
         }
         Some(())

@@ -62,10 +62,10 @@ impl Refuser<'_> {
         let members: Vec<_> = members
             .iter()
             .take(256)
-            .map(|(key, value)| (key, named(parameters, key), value))
+            .map(|(key, value)| (named(parameters, &key), key, value))
             .collect();
         let has = |wanted: Role, test: fn(Json) -> bool| {
-            members.iter().any(|(_, parameter, value)| {
+            members.iter().any(|(parameter, _, value)| {
                 parameter.and_then(|own| own.role) == Some(wanted) && test(*value)
             })
         };
@@ -73,14 +73,14 @@ impl Refuser<'_> {
             && has(Role::Arguments, |value| value.is_array());
         let company = if is_paired { Company::Paired } else { Company::Alone };
         let mut refused = Map::new();
-        for (key, parameter, value) in members {
-            let role = role_of(parameter, key, self.runs_commands);
+        for (parameter, key, value) in members {
+            let role = role_of(parameter, &key, self.runs_commands);
             let is_needed = role.is_some_and(Role::is_essential)
                 || key == "session_id"
                 || role == Some(Role::Shell) && self.notice.shell().is_some() && value.is_text()
                 || parameter.is_some_and(|own| own.is_required);
             if self.reading.refusal == Refusal::Whole || is_needed {
-                refused.insert(key.to_owned(), self.value(parameter, role, value, company, depth));
+                refused.insert(key.into(), self.value(parameter, role, value, company, depth));
             }
         }
         refused

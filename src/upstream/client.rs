@@ -1,41 +1,34 @@
 //! The pooled HTTP client behind every request that shellgate makes.
 
-use std::error::Error;
 use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{Request, Response, Version};
+use http::{Request, Response, Uri, Version, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::{Body as _, Incoming};
-use hyper_util::client::legacy::{self, Client};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use parking_lot::RwLock;
 
 use super::connect::{ConnectError, Connector};
-use super::stream::CutOnDrop;
+use super::incoming::Incoming;
+use super::pool::{Connection, Pool};
 use super::trust::{self, TrustError};
 use super::{Body, with_causes};
 use crate::config::UpstreamConfig;
 
-/// Bounds what an open stream keeps of its read buffer, and with it a reply's head.
-const HTTP1_BUFFER: usize = 16 * 1024;
-/// What a stream whose reader has stalled can leave in memory.
-const H2_STREAM_WINDOW: u32 = 256 * 1024;
-/// So large that stalled streams can't use it up and starve the rest.
-const H2_CONNECTION_WINDOW: u32 = i32::MAX as u32;
-/// A body this small fits in any socket's buffer.
-const NEVER_BLOCKS: u64 = 16 * 1024;
-/// Just under the minute after which many servers close an idle connection.
-const POOL_IDLE: Duration = Duration::from_secs(50);
-
-/// Clones share one pool. A request is tried again only if none of it was written.
+/// Clones share their connections. A request is tried again only if none of it was written.
 #[derive(Clone)]
-pub struct HttpClient(Arc<Pools>);
+pub struct HttpClient {
+    general: Arc<Servers>,
+    http1: Arc<Servers>,
+}
 
-struct Pools {
-    general: Client<Connector, Body>,
-    http1: Client<Connector, Body>,
+/// The few servers that the config names, each with its pool.
+struct Servers {
+    connector: Arc<Connector>,
+    pools: RwLock<Vec<Arc<Pool>>>,
 }
 
 /// A request that got no reply, or no whole one.
@@ -50,19 +43,22 @@ pub struct SendError {
 impl HttpClient {
     pub fn new(config: &UpstreamConfig) -> Result<Self, TrustError> {
         let tls = trust::client_config(config.ca_file.as_deref())?;
-        let pool = |h2| pool(Connector::new(tls.clone(), h2, config.connect_timeout));
-        let http1 = pool(false);
-        let general = if config.http2 { pool(true) } else { http1.clone() };
-        Ok(Self(Arc::new(Pools { general, http1 })))
+        let servers = |offers_h2| {
+            let connector = Connector::new(tls.clone(), offers_h2, config.connect_timeout);
+            Arc::new(Servers { connector: connector.into(), pools: RwLock::default() })
+        };
+        let http1 = servers(false);
+        Ok(Self { general: if config.http2 { servers(true) } else { http1.clone() }, http1 })
     }
 
     /// Sends a request and waits, with no deadline, for the reply's head.
-    /// Dropping the future or the reply's body closes or resets the request.
+    /// Dropping the future or the reply's body closes or resets the request. After an early reply, the rest of the
+    /// request is sent only while that is being read.
     pub fn send(
         &self,
         request: Request<Body>,
     ) -> impl Future<Output = Result<Response<Incoming>, SendError>> + Send + use<> {
-        start(&self.0.general, request)
+        self.general.clone().send(request)
     }
 
     /// Sends a request and reads a reply of at most `limit` bytes, all within `timeout`.
@@ -92,7 +88,7 @@ impl HttpClient {
         &self,
         request: Request<Body>,
     ) -> Result<Response<Incoming>, SendError> {
-        start(&self.0.http1, request).await
+        self.http1.clone().send(request).await
     }
 }
 
@@ -116,43 +112,69 @@ impl SendError {
         Self { cause, nothing_was_sent: false, is_timeout: false }
     }
 
-    fn from_pool(error: legacy::Error) -> Self {
-        let cause = error.source().unwrap_or(&error);
-        Self {
-            cause: with_causes(cause),
-            nothing_was_sent: error.is_connect(),
-            is_timeout: cause.downcast_ref::<ConnectError>().is_some_and(|error| error.timed_out),
-        }
+    fn before_sending(cause: String) -> Self {
+        Self { cause, nothing_was_sent: true, is_timeout: false }
     }
 }
 
-fn start(
-    pool: &Client<Connector, Body>,
-    mut request: Request<Body>,
-) -> impl Future<Output = Result<Response<Incoming>, SendError>> + Send + use<> {
-    // The connection decides the version, whichever one the caller spoke to us.
-    *request.version_mut() = Version::HTTP_11;
-    let may_block = request.body().size_hint().upper().is_none_or(|size| size > NEVER_BLOCKS);
-    let cut = may_block.then(|| CutOnDrop::new(&mut request));
-    let mut reply = pool.request(request);
-    async move {
-        // Dropped before `reply`, which could otherwise put the connection back in the pool first.
-        let cut = cut;
-        let reply = (&mut reply).await;
-        if let Some(cut) = cut {
-            cut.disarm();
-        }
-        reply.map_err(SendError::from_pool)
+impl From<ConnectError> for SendError {
+    fn from(error: ConnectError) -> Self {
+        Self { is_timeout: error.timed_out, ..Self::before_sending(error.to_string()) }
     }
 }
 
-fn pool(connector: Connector) -> Client<Connector, Body> {
-    Client::builder(TokioExecutor::new())
-        .timer(TokioTimer::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(POOL_IDLE)
-        .http1_max_buf_size(HTTP1_BUFFER)
-        .http2_initial_stream_window_size(H2_STREAM_WINDOW)
-        .http2_initial_connection_window_size(H2_CONNECTION_WINDOW)
-        .build(connector)
+impl Servers {
+    async fn send(
+        self: Arc<Self>,
+        mut request: Request<Body>,
+    ) -> Result<Response<Incoming>, SendError> {
+        // The connection decides the version, whichever one the caller spoke to us.
+        *request.version_mut() = Version::HTTP_11;
+        let address = std::mem::take(request.uri_mut());
+        let nameless = || SendError::before_sending("its address names no server".to_owned());
+        let pool = self.pool_for(&address).ok_or_else(nameless)?;
+        loop {
+            let (connection, is_new) = match pool.take() {
+                Some(connection) => (connection, false),
+                None => Box::pin(pool.wait(&self.connector, &address)).await?,
+            };
+            let (reply, connection) = match connection {
+                Connection::Http1(mut connection) => {
+                    *request.uri_mut() =
+                        address.path_and_query().cloned().map_or_else(Uri::default, Uri::from);
+                    request.headers_mut().entry(header::HOST).or_insert_with(|| pool.host.clone());
+                    let mut reply = pin!(connection.sender.try_send_request(request));
+                    let reply = poll_fn(|cx| connection.poll_for(cx, |cx| reply.as_mut().poll(cx)));
+                    (reply.await, Some(connection))
+                }
+                Connection::Http2(mut sender) => {
+                    *request.uri_mut() = address.clone();
+                    (Box::pin(sender.try_send_request(request)).await, None)
+                }
+            };
+            let mut failure = match reply {
+                Ok(reply) => {
+                    return Ok(
+                        reply.map(|body| Incoming::new(body, connection.map(|it| (it, pool))))
+                    );
+                }
+                Err(failure) => failure,
+            };
+            // hyper gives the request back if the server had closed the connection before any of it was written.
+            request = match (failure.take_message(), with_causes(failure.error())) {
+                (Some(request), _) if !is_new => request,
+                (Some(_), cause) => return Err(SendError::before_sending(cause)),
+                (None, cause) => return Err(SendError::after_sending(cause)),
+            };
+        }
+    }
+
+    fn pool_for(&self, address: &Uri) -> Option<Arc<Pool>> {
+        let find = |pools: &[Arc<Pool>]| pools.iter().find(|pool| pool.is_for(address)).cloned();
+        let known = find(&self.pools.read());
+        known.or_else(|| {
+            let mut pools = self.pools.write();
+            find(&pools).or_else(|| Pool::new(address).inspect(|new| pools.push(new.clone())))
+        })
+    }
 }

@@ -4,7 +4,6 @@ use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use http::Uri;
 use http::uri::Scheme;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -22,10 +21,7 @@ use super::{BoxError, with_causes};
 /// Azure's load balancers forget a connection that has been silent for four minutes.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
 
-#[derive(Clone)]
-pub struct Connector(Arc<Settings>);
-
-struct Settings {
+pub struct Connector {
     tcp: HttpConnector,
     tls: TlsConnector,
     /// Never offers h2, which a proxy's tunnel doesn't speak.
@@ -41,6 +37,13 @@ pub struct ConnectError {
     pub timed_out: bool,
 }
 
+impl ConnectError {
+    pub fn new(to: &Uri, cause: &(dyn std::error::Error + 'static)) -> Self {
+        let host = to.host().unwrap_or_default().to_owned();
+        Self { host, cause: with_causes(cause), timed_out: false }
+    }
+}
+
 impl Connector {
     pub fn new(mut tls: ClientConfig, offer_h2: bool, timeout: Duration) -> Self {
         let mut tcp = HttpConnector::new();
@@ -54,34 +57,18 @@ impl Connector {
         if offer_h2 {
             tls.alpn_protocols.insert(0, b"h2".to_vec());
         }
-        Self(Arc::new(Settings { tcp, tls: Arc::new(tls).into(), proxy_tls, timeout }))
-    }
-}
-
-impl Service<Uri> for Connector {
-    type Response = Stream;
-    type Error = ConnectError;
-    type Future = BoxFuture<'static, Result<Stream, ConnectError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), ConnectError>> {
-        Poll::Ready(Ok(()))
+        Self { tcp, tls: Arc::new(tls).into(), proxy_tls, timeout }
     }
 
-    fn call(&mut self, to: Uri) -> Self::Future {
-        let settings = Arc::clone(&self.0);
-        Box::pin(async move {
-            let limit = settings.timeout;
-            let (cause, timed_out) = match tokio::time::timeout(limit, settings.open(&to)).await {
-                Ok(Ok(stream)) => return Ok(stream),
-                Ok(Err(error)) => (with_causes(&*error), false),
-                Err(_) => (format!("timed out after {}", humantime::format_duration(limit)), true),
-            };
-            Err(ConnectError { host: to.host().unwrap_or_default().to_owned(), cause, timed_out })
-        })
+    pub async fn connect(&self, to: &Uri) -> Result<Stream, ConnectError> {
+        let Ok(opened) = tokio::time::timeout(self.timeout, self.open(to)).await else {
+            let cause = format!("timed out after {}", humantime::format_duration(self.timeout));
+            let late = ConnectError::new(to, &*BoxError::from(cause));
+            return Err(ConnectError { timed_out: true, ..late });
+        };
+        opened.map_err(|error| ConnectError::new(to, &*error))
     }
-}
 
-impl Settings {
     async fn open(&self, to: &Uri) -> Result<Stream, BoxError> {
         let stream = match proxy_for(to)? {
             None => self.dial(to).await?,

@@ -1,20 +1,25 @@
-//! JSON read in place, so that an edit is a splice and every other byte stays as it was.
+//! JSON read in place, so that every value knows where it lies in its document.
 //!
-//! A document is checked once. After that, values are found by skipping over text that is known to be valid,
-//! which costs far less than parsing each level again.
+//! A document is checked once. After that, values are found in its index, or without one by skipping over text that is
+//! known to be valid. Either costs far less than parsing each level again.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use serde::Deserializer;
 use serde::de::IgnoredAny;
 
-use super::scan::{self, Found};
+use super::index::{self, Key, Node, sign};
+use super::scan;
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// More members than any object of the API has. It bounds the memory that reading one takes.
 const MAX_MEMBERS: usize = 65_536;
+/// The most values in an index, which then takes about a megabyte.
+const MAX_INDEXED: usize = 16_384;
+const _: () = assert!(MAX_INDEXED <= MAX_MEMBERS, "nothing counts an indexed object's members");
+/// For one byte of text, as in `\u0061`.
+const LONGEST_ESCAPE: usize = 6;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
@@ -30,33 +35,62 @@ pub enum JsonError {
     Type { key: &'static str, expected: &'static str },
 }
 
+/// A valid document, with an index that saves reading any part of it twice.
+pub struct Document<'a> {
+    root: Json<'a>,
+    /// Empty if the document is too large or too unusual for one.
+    index: Vec<Node>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(document: &'a [u8]) -> Result<Self, JsonError> {
+        Self::with_index_of(MAX_INDEXED, document)
+    }
+
+    fn with_index_of(most_values: usize, document: &'a [u8]) -> Result<Self, JsonError> {
+        let text = simdutf8::basic::from_utf8(document).or_else(|_| str::from_utf8(document))?;
+        let start =
+            scan::past_space(document, if document.starts_with(BOM) { BOM.len() } else { 0 });
+        let raw = text[start..].trim_end_matches([' ', '\n', '\r', '\t']);
+        let index = match index::checked(&document[..start + raw.len()], start, most_values) {
+            Some(index) => index,
+            None => serde_json::from_str(text.strip_prefix('\u{feff}').unwrap_or(text))
+                .map(|IgnoredAny| Vec::new())?,
+        };
+        Ok(Self { root: Json { raw, start, inside: &[] }, index })
+    }
+
+    pub fn root(&self) -> Json<'_> {
+        Json { inside: self.index.get(1..).unwrap_or_default(), ..self.root }
+    }
+}
+
 /// One value in a valid document.
 #[derive(Debug, Clone, Copy)]
 pub struct Json<'a> {
     raw: &'a str,
     start: usize,
+    /// Its part of the document's index, if there is one.
+    inside: &'a [Node],
 }
 
 impl<'a> Json<'a> {
+    /// The value of a whole document, without an index.
     pub fn parse(document: &'a [u8]) -> Result<Self, JsonError> {
-        let (text, root) = Self::unchecked(document)?;
-        if scan::checked_value(root.raw.as_bytes(), 0, 0) != Some(root.raw.len()) {
-            serde_json::from_str::<IgnoredAny>(text)?;
-        }
-        Ok(root)
+        Ok(Document::with_index_of(0, document)?.root)
     }
 
-    /// The document's text, and what would be its value.
-    fn unchecked(document: &'a [u8]) -> Result<(&'a str, Self), JsonError> {
-        let text = std::str::from_utf8(document.strip_prefix(BOM).unwrap_or(document))?;
-        let raw = &text[scan::past_space(text.as_bytes(), 0)..];
-        let start = document.len() - raw.len();
-        Ok((text, Self { raw: raw.trim_end_matches([' ', '\n', '\r', '\t']), start }))
-    }
-
+    /// The value at `span` of the document, which lies inside this one.
     #[inline]
-    fn part(self, range: Range<usize>) -> Option<Self> {
-        Some(Self { start: self.start + range.start, raw: self.raw.get(range)? })
+    fn part(self, span: Range<usize>, inside: &'a [Node]) -> Self {
+        let raw = &self.raw[span.start - self.start..span.end - self.start];
+        Self { raw, start: span.start, inside }
+    }
+
+    /// The first key or value that begins at or after this place in the document, unless its array or object ends first.
+    fn next_child(self, at: usize) -> Option<Self> {
+        let found = scan::next_child(self.raw.as_bytes(), at - self.start)?;
+        Some(self.part(self.start + found.start..self.start + found.end, &[]))
     }
 
     #[inline]
@@ -100,12 +134,11 @@ impl<'a> Json<'a> {
 
     /// A string's text. Half a surrogate pair, which cut-off output often ends in, reads as U+FFFD.
     pub fn text(self) -> Option<Cow<'a, str>> {
-        let inner = self.is_text().then(|| self.raw.get(1..self.raw.len() - 1))??;
-        // Without an early exit this is vectorised, which suits keys better than a search does.
-        if !inner.bytes().fold(false, |found, byte| found | (byte == b'\\')) {
+        let inner = self.raw.strip_prefix('"')?.strip_suffix('"')?;
+        if scan::needs_no_escapes(inner) {
             return Some(inner.into());
         }
-        serde_json::Deserializer::from_str(self.raw).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+        scan::unescaped(self.raw.as_bytes()).map(Cow::Owned)
     }
 
     /// A string's text, or any other value as it was written.
@@ -115,7 +148,17 @@ impl<'a> Json<'a> {
 
     /// An array's items. Anything else has none.
     pub fn items(self) -> impl Iterator<Item = Json<'a>> {
-        Children { parent: self, at: if self.is_array() { 1 } else { self.raw.len() } }
+        let (mut unread, mut at) = (self.inside, self.start + 1);
+        std::iter::from_fn(move || {
+            if !self.is_array() {
+                None
+            } else if self.inside.is_empty() {
+                self.next_child(at).inspect(|item| at = item.span().end)
+            } else {
+                let node = unread.split_off_first()?;
+                Some(self.part(node.value.clone(), unread.split_off(..node.inside)?))
+            }
+        })
     }
 
     /// The values at any depth whose keys `pick` takes. It makes one pass, however deep they lie.
@@ -123,15 +166,18 @@ impl<'a> Json<'a> {
         self,
         pick: impl Fn(&str) -> Option<T>,
     ) -> impl Iterator<Item = (T, Json<'a>)> {
-        let mut rest = Children { parent: self, at: 0 };
+        let mut at = self.start;
         std::iter::from_fn(move || {
             loop {
-                rest.at += scan::find_quote(&self.raw.as_bytes()[rest.at..])?;
-                let text = rest.next()?;
-                if self.raw[rest.at..].trim_ascii_start().starts_with(':')
+                let quote = scan::find_quote(&self.raw.as_bytes()[at - self.start..])?;
+                let text = self.next_child(at + quote)?;
+                at = text.span().end;
+                if self.raw[at - self.start..].trim_ascii_start().starts_with(':')
                     && let Some(picked) = pick(&text.text()?)
                 {
-                    return Some((picked, rest.next()?));
+                    let value = self.next_child(at)?;
+                    at = value.span().end;
+                    return Some((picked, value));
                 }
             }
         })
@@ -139,16 +185,32 @@ impl<'a> Json<'a> {
 
     /// An object's members. Anything else has none.
     pub fn members(self) -> Result<Members<'a>, JsonError> {
-        let mut members = Members::with_room_for(self);
-        let (text, mut at) = (self.raw.as_bytes(), if self.is_object() { 1 } else { usize::MAX });
-        while let Some(key) = scan::next_child(text, at)
-            && let Some(value) = scan::next_child(text, key.end)
-        {
-            let has_escapes = scan::short_string(text, key.start).is_none();
-            at = value.end;
-            members.add(Found { key, has_escapes, value }).ok_or(JsonError::TooWide)?;
+        let nodes = match self.inside {
+            _ if !self.is_object() => Cow::Borrowed(&[][..]),
+            [] => Cow::Owned(self.unindexed_members()?),
+            inside => Cow::Borrowed(inside),
+        };
+        let (mut signs, mut shared_signs) = (0, 0);
+        for (_, node) in index::siblings(&nodes) {
+            shared_signs |= signs & node.key.sign;
+            signs |= node.key.sign;
         }
-        Ok(members)
+        Ok(Members { whole: self, nodes, signs, shared_signs })
+    }
+
+    fn unindexed_members(self) -> Result<Vec<Node>, JsonError> {
+        let (mut nodes, mut at) = (Vec::new(), self.start + 1);
+        while let Some(key) = self.next_child(at)
+            && let Some(value) = self.next_child(key.span().end)
+        {
+            if nodes.len() == MAX_MEMBERS {
+                return Err(JsonError::TooWide);
+            }
+            let key = Key::new(key.raw.as_bytes(), key.start, key.raw.contains('\\'));
+            nodes.push(Node { key, value: value.span(), inside: 0 });
+            at = value.span().end;
+        }
+        Ok(nodes)
     }
 }
 
@@ -159,76 +221,96 @@ impl<'a> Json<'a> {
 #[derive(Debug)]
 pub struct Members<'a> {
     whole: Json<'a>,
-    members: Vec<(Cow<'a, str>, Json<'a>)>,
+    nodes: Cow<'a, [Node]>,
     /// The [`sign`] of every key. Most keys that are asked for are absent, and this shows it without a search.
     signs: u64,
-}
-
-/// Keys are nearly always in the case that is asked for, which is the quickest to compare.
-#[inline(always)]
-fn is_same_key(name: &str, key: &str) -> bool {
-    name.len() == key.len() && (name == key || name.eq_ignore_ascii_case(key))
-}
-
-/// One bit, which is the same for a key in any letter case.
-#[inline]
-fn sign(key: &str) -> u64 {
-    let lower = |byte: Option<&u8>| byte.map_or(0, |byte| usize::from(byte | 0x20));
-    let (first, last) = (lower(key.as_bytes().first()), lower(key.as_bytes().last()));
-    1 << ((key.len() * 5 + first * 3 + last) % 64)
+    /// Those of more than one key. Only for these does a search go on, to see whether the key occurs twice.
+    shared_signs: u64,
 }
 
 impl<'a> Members<'a> {
-    /// The members of a whole document.
+    /// The members of a whole document, without an index.
     pub fn parse(document: &'a [u8]) -> Result<Self, JsonError> {
-        let (_, whole) = Json::unchecked(document)?;
-        let (text, mut members) = (whole.raw.as_bytes(), Self::with_room_for(whole));
-        let is_read = whole.is_object()
-            && scan::checked_object(text, 0, 0, |found| members.add(found)) == Some(text.len());
-        if is_read { Ok(members) } else { Json::parse(document)?.members() }
+        Json::parse(document)?.members()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        index::siblings(&self.nodes).map(|(at, node)| (self.key(node), self.value(at, node)))
+    }
+
+    /// Those members that are arrays or objects.
+    pub fn nests(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        let Json { raw, start, .. } = self.whole;
+        index::siblings(&self.nodes)
+            .filter(move |(_, node)| {
+                matches!(raw.as_bytes()[node.value.start - start], b'[' | b'{')
+            })
+            .map(|(at, node)| (self.key(node), self.value(at, node)))
+    }
+
+    fn key(&self, Node { key, .. }: &Node) -> Cow<'a, str> {
+        match key.has_escapes {
+            true => self.whole.part(key.span.clone(), &[]).text().unwrap_or_default(),
+            false => self.whole.part(key.span.start + 1..key.span.end - 1, &[]).raw.into(),
+        }
     }
 
     #[inline]
-    fn with_room_for(whole: Json<'a>) -> Self {
-        // Enough for a response, without growing.
-        let room = if whole.is_object() { (whole.raw.len() / 12).min(40) } else { 0 };
-        Self { whole, members: Vec::with_capacity(room), signs: 0 }
+    fn value(&self, at: usize, node: &Node) -> Json<'a> {
+        let inside = self.whole.inside.get(at + 1..at + 1 + node.inside);
+        self.whole.part(node.value.clone(), inside.unwrap_or_default())
     }
 
-    /// `None` if there are too many.
+    /// Keys are nearly always written as they are asked for, which is the quickest to compare.
+    #[inline(never)]
+    fn has_key(&self, node: &Node, key: &str) -> bool {
+        let (span, Json { raw, start, .. }) = (&node.key.span, self.whole);
+        let written = &raw.as_bytes()[span.start + 1 - start..span.end - 1 - start];
+        match node.key.has_escapes {
+            true if written.len() > LONGEST_ESCAPE * key.len() => false,
+            true => self.key(node).eq_ignore_ascii_case(key),
+            false => written == key.as_bytes() || written.eq_ignore_ascii_case(key.as_bytes()),
+        }
+    }
+
+    /// The first value for `key` from the node at `from` on. That is moved past it.
     #[inline(always)]
-    fn add(&mut self, Found { key, has_escapes, value }: Found) -> Option<()> {
-        let key = match has_escapes {
-            true => self.whole.part(key)?.text().unwrap_or_default(),
-            false => self.whole.raw.get(key.start + 1..key.end - 1)?.into(),
-        };
-        self.signs |= sign(&key);
-        self.members.push((key, self.whole.part(value)?));
-        (self.members.len() <= MAX_MEMBERS).then_some(())
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
-        self.members.iter().map(|(key, value)| (key.as_ref(), *value))
+    fn next_for(&self, key: &str, sign: u64, from: &mut usize) -> Option<Json<'a>> {
+        loop {
+            let (at, node) = (*from, self.nodes.get(*from)?);
+            *from += 1 + node.inside;
+            if node.key.sign == sign && self.has_key(node, key) {
+                return Some(self.value(at, node));
+            }
+        }
     }
 
     /// Every value that some parser might take for `key`.
     #[inline]
     pub fn all(&self, key: &str) -> impl Iterator<Item = Json<'a>> {
-        let possible = if self.signs & sign(key) == 0 { &[] } else { &self.members[..] };
-        possible.iter().filter(|(name, _)| is_same_key(name, key)).map(|(_, value)| *value)
+        let sign = sign(key.as_bytes());
+        let mut from = if self.signs & sign == 0 { self.nodes.len() } else { 0 };
+        std::iter::from_fn(move || self.next_for(key, sign, &mut from))
     }
 
     /// The value of `key`, unless it is absent or null.
+    #[inline]
     pub fn get(&self, key: &str) -> Result<Option<Json<'a>>, JsonError> {
-        let mut only = None;
-        for value in self.all(key) {
-            if only.replace(value).is_some() {
-                return Err(JsonError::Duplicate(key.to_owned()));
-            }
-        }
-        Ok(only.filter(|value| !value.is_null()))
+        let sign = sign(key.as_bytes());
+        if self.signs & sign == 0 { Ok(None) } else { self.only(key, sign) }
     }
 
+    #[inline(never)]
+    fn only(&self, key: &str, sign: u64) -> Result<Option<Json<'a>>, JsonError> {
+        let mut from = 0;
+        let first = self.next_for(key, sign, &mut from);
+        if self.shared_signs & sign != 0 && self.next_for(key, sign, &mut from).is_some() {
+            return Err(JsonError::Duplicate(key.to_owned()));
+        }
+        Ok(first.filter(|value| !value.is_null()))
+    }
+
+    #[inline]
     pub fn text(&self, key: &str) -> Result<Option<Cow<'a, str>>, JsonError> {
         Ok(self.get(key)?.and_then(Json::text))
     }
@@ -249,7 +331,7 @@ impl<'a> Members<'a> {
 
     /// The members of the object at `key`; none if there is no object.
     pub fn child(&self, key: &str) -> Result<Members<'a>, JsonError> {
-        self.get(key)?.unwrap_or(Json { raw: "null", start: 0 }).members()
+        self.get(key)?.unwrap_or(Json { raw: "null", start: 0, inside: &[] }).members()
     }
 
     /// The items of the array at `key`; none if there is no array.
@@ -260,93 +342,6 @@ impl<'a> Members<'a> {
     /// The object itself.
     pub fn whole(&self) -> Json<'a> {
         self.whole
-    }
-}
-
-/// Splices to make in one document.
-#[derive(Debug, Default)]
-pub struct Edits(Vec<(Range<usize>, String)>);
-
-impl Edits {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// Puts `json` in the place of a value.
-    pub fn replace(&mut self, span: Range<usize>, json: String) {
-        self.0.push((span, json));
-    }
-
-    pub fn extend(&mut self, more: Edits) {
-        self.0.extend(more.0);
-    }
-
-    /// Gives an object's member a value, adding the member if need be.
-    pub fn set(&mut self, object: &Members, key: &str, json: &str) {
-        match object.all(key).next() {
-            Some(value) => self.replace(value.span(), json.to_owned()),
-            None => {
-                let comma = if object.members.is_empty() { "" } else { "," };
-                let end = object.whole.span().end - 1;
-                self.replace(end..end, format!("{comma}{}:{json}", quote(key)));
-            }
-        }
-    }
-
-    /// The edited document. An edit that lies inside another is lost with the text that it would have changed.
-    pub fn apply(mut self, document: &[u8]) -> Vec<u8> {
-        self.0.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
-        let mut edited = Vec::with_capacity(document.len() + 256);
-        let mut copied = 0;
-        for (span, json) in self.0 {
-            if let Some(kept) = document.get(copied..span.start) {
-                edited.extend_from_slice(kept);
-                edited.extend_from_slice(json.as_bytes());
-                copied = span.end;
-            }
-        }
-        edited.extend_from_slice(document.get(copied..).unwrap_or_default());
-        edited
-    }
-
-    /// Like [`apply`](Self::apply), for a document that is already text.
-    pub fn apply_to_text(self, document: &str) -> String {
-        String::from_utf8_lossy(&self.apply(document.as_bytes())).into_owned()
-    }
-}
-
-/// `text` as a JSON string.
-pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-/// The keys and values directly inside an array or object.
-struct Children<'a> {
-    parent: Json<'a>,
-    at: usize,
-}
-
-impl<'a> Iterator for Children<'a> {
-    type Item = Json<'a>;
-
-    fn next(&mut self) -> Option<Json<'a>> {
-        let child = scan::next_child(self.parent.raw.as_bytes(), self.at)?;
-        self.at = child.end;
-        self.parent.part(child)
-    }
-}
-
-struct Lossy;
-
-impl serde::de::Visitor<'_> for Lossy {
-    type Value = String;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 }
 
@@ -366,6 +361,13 @@ mod tests {
         assert_eq!(&document[json.span()], json.raw());
         if json.is_object() {
             let members = json.members().unwrap();
+            let nests = members.iter().filter(|(_, it)| it.is_object() || it.is_array());
+            assert!(members.nests().map(|(_, it)| it.span()).eq(nests.map(|(_, it)| it.span())));
+            for (key, value) in members.iter() {
+                assert!(members.all(&key.to_ascii_uppercase()).any(|it| it.span() == value.span()));
+                let found = members.get(&key).unwrap().map(Json::span);
+                assert_eq!(found, (!value.is_null()).then(|| value.span()));
+            }
             members.iter().map(|(key, value)| (key, rebuild(value, document))).collect()
         } else if json.is_array() {
             json.items().map(|item| rebuild(item, document)).collect()
@@ -393,20 +395,12 @@ mod tests {
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
         #[test]
-        fn skipping_agrees_with_a_full_parse(value in any_value()) {
+        fn the_index_and_skipping_both_agree_with_a_full_parse(value in any_value(), room in 0..30_usize) {
             for text in [value.to_string(), format!("\u{feff}\r\n{value:#} ")] {
-                prop_assert_eq!(&rebuild(Json::parse(text.as_bytes()).unwrap(), &text), &value);
-            }
-        }
-
-        #[test]
-        fn members_read_while_checking_are_those_found_afterwards(value in any_value()) {
-            for text in [value.to_string(), format!("\u{feff}\r\n{value:#} ")] {
-                let (at_once, afterwards) = (Members::parse(text.as_bytes()).unwrap(), members(&text));
-                prop_assert_eq!(format!("{at_once:?}"), format!("{afterwards:?}"));
-                for (key, value) in afterwards.iter() {
-                    let found = at_once.all(&key.to_ascii_uppercase()).any(|it| it.span() == value.span());
-                    prop_assert!(found, "{key}");
+                for room in [0, room, MAX_INDEXED] {
+                    let document = Document::with_index_of(room, text.as_bytes()).unwrap();
+                    prop_assert!(room < MAX_INDEXED || !document.index.is_empty());
+                    prop_assert_eq!(&rebuild(document.root(), &text), &value);
                 }
             }
         }
@@ -415,16 +409,39 @@ mod tests {
     #[test]
     fn a_key_that_parsers_could_disagree_on_is_an_error() {
         for text in [r#"{"a":1,"a":2}"#, r#"{"a":1,"\u0061":2}"#, r#"{"a":null,"A":2}"#] {
-            assert!(matches!(members(text).get("a"), Err(JsonError::Duplicate(_))), "{text}");
+            let document = Document::parse(text.as_bytes()).unwrap();
+            for members in [members(text), document.root().members().unwrap()] {
+                assert!(matches!(members.get("a"), Err(JsonError::Duplicate(_))), "{text}");
+            }
         }
         assert_eq!(members(r#"{"a":1,"b":1,"b":2}"#).count("a").unwrap(), Some(1));
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #[test]
+        fn signs_hide_no_key_and_no_repeat_of_one(
+            keys in prop::collection::vec(r"(a|A|b|\\u0061){0,3}", 0..8),
+            wanted in "[ab]{0,3}",
+        ) {
+            let pairs: Vec<_> = keys.iter().map(|key| format!(r#""{key}":[0]"#)).collect();
+            let text = format!("{{{}}}", pairs.join(","));
+            let is_wanted = |key: &&String| key.replace(r"\u0061", "a").eq_ignore_ascii_case(&wanted);
+            let count = keys.iter().filter(is_wanted).count();
+            let document = Document::parse(text.as_bytes()).unwrap();
+            for members in [members(&text), document.root().members().unwrap()] {
+                prop_assert_eq!(members.all(&wanted).count(), count);
+                let found = members.get(&wanted).ok().map(|found| found.is_some());
+                prop_assert_eq!(found, (count < 2).then_some(count == 1));
+            }
+        }
     }
 
     #[test]
     fn nothing_but_space_may_follow_the_value() {
         for text in ["", " ", "{}{}", "{} x", "{}\u{c}", "\u{c}{}", r#"{"a":01}"#, r#"{"a":1,}"#] {
             assert!(Json::parse(text.as_bytes()).is_err(), "{text:?}");
-            assert!(Members::parse(text.as_bytes()).is_err(), "{text:?}");
+            assert!(Document::parse(text.as_bytes()).is_err(), "{text:?}");
         }
     }
 
@@ -432,17 +449,6 @@ mod tests {
     fn half_a_surrogate_pair_is_still_text() {
         let text = members(r#"{"a":"cut \ud83d"}"#).string("a").unwrap().unwrap();
         assert!(text.starts_with("cut \u{fffd}"), "{text}");
-    }
-
-    #[test]
-    fn edits_leave_other_bytes_alone() {
-        let text = r#"{ "a" : [1, 2.50] , "b":"\u00e9" }"#;
-        let object = members(text);
-        let mut edits = Edits::default();
-        edits.set(&object, "c", "true");
-        edits.replace(object.items("a").unwrap().next().unwrap().span(), "9".into());
-        edits.set(&object, "a", "[]");
-        assert_eq!(edits.apply_to_text(text), r#"{ "a" : [] , "b":"\u00e9" ,"c":true}"#);
     }
 
     #[test]

@@ -1,80 +1,21 @@
 //! Finding where JSON values end, either checking them on the way or trusting that they were checked.
 //!
-//! Every function takes the text and the place where the value begins. A check gives `None` for what is invalid and also
-//! for what is merely unusual, so it can only accept: serde_json has the last word on the rest.
+//! Most functions take the text and the place where the value begins.
 
 use std::ops::Range;
 
-/// Deeper values are left to serde_json, which needs no stack for them.
-const MAX_DEPTH: usize = 40;
+use serde::Deserializer;
+
 const ONES: u64 = u64::MAX / 0xff;
 
-/// A member of an object.
-pub struct Found {
-    /// With its quotes.
-    pub key: Range<usize>,
-    /// False only if the key is known to have none.
-    pub has_escapes: bool,
-    pub value: Range<usize>,
-}
-
-/// The end of the value at `at`, if it is certainly valid.
+/// The end of the number, `true`, `false` or `null` at `at`.
 #[inline]
-pub fn checked_value(text: &[u8], at: usize, depth: usize) -> Option<usize> {
-    match text.get(at)? {
-        b'"' => checked_string(text, at).map(|(end, _)| end),
-        _ => checked_other(text, at, depth),
-    }
-}
-
-/// The same for an object, whose members go to `take` on the way.
-#[inline]
-pub fn checked_object(
-    text: &[u8],
-    start: usize,
-    depth: usize,
-    mut take: impl FnMut(Found) -> Option<()>,
-) -> Option<usize> {
-    let mut at = past_space(text, start + 1);
-    if text.get(at) == Some(&b'}') {
-        return Some(at + 1);
-    }
-    loop {
-        let key_start = expect(text, at, b'"')? - 1;
-        let (key_end, has_escapes) = checked_string(text, key_start)?;
-        let value_start = past_space(text, expect(text, key_end, b':')?);
-        at = checked_value(text, value_start, depth + 1)?;
-        take(Found { key: key_start..key_end, has_escapes, value: value_start..at })?;
-        match expect(text, at, b',') {
-            Some(next) => at = next,
-            None => return expect(text, at, b'}'),
-        }
-    }
-}
-
-fn checked_other(text: &[u8], at: usize, depth: usize) -> Option<usize> {
+pub fn checked_scalar(text: &[u8], at: usize) -> Option<usize> {
     match text.get(at..)? {
-        _ if depth > MAX_DEPTH => None,
-        [b'{', ..] => checked_object(text, at, depth, |_| Some(())),
-        [b'[', ..] => checked_array(text, at, depth),
         [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Some(at + 4),
         [b'f', b'a', b'l', b's', b'e', ..] => Some(at + 5),
         [b'-', ..] => checked_number(text, at + 1),
         _ => checked_number(text, at),
-    }
-}
-
-fn checked_array(text: &[u8], start: usize, depth: usize) -> Option<usize> {
-    let mut at = start + 1;
-    if let Some(end) = expect(text, at, b']') {
-        return Some(end);
-    }
-    loop {
-        at = checked_value(text, past_space(text, at), depth + 1)?;
-        match expect(text, at, b',') {
-            Some(next) => at = next,
-            None => return expect(text, at, b']'),
-        }
     }
 }
 
@@ -96,7 +37,7 @@ fn checked_number(text: &[u8], start: usize) -> Option<usize> {
 
 /// Also says whether the string has escapes.
 #[inline(always)]
-fn checked_string(text: &[u8], start: usize) -> Option<(usize, bool)> {
+pub fn checked_string(text: &[u8], start: usize) -> Option<(usize, bool)> {
     match short_string(text, start) {
         Some(end) => Some((end, false)),
         None => checked_long_string(text, start),
@@ -119,7 +60,7 @@ fn checked_long_string(text: &[u8], start: usize) -> Option<(usize, bool)> {
 
 /// The end of a string of up to 23 bytes without escapes, which most are.
 #[inline(always)]
-pub fn short_string(text: &[u8], start: usize) -> Option<usize> {
+fn short_string(text: &[u8], start: usize) -> Option<usize> {
     let window: &[u8; 24] = text.get(start + 1..)?.first_chunk()?;
     for (index, word) in window.as_chunks().0.iter().enumerate() {
         if let Some(at) = first_special(word) {
@@ -161,13 +102,6 @@ fn first_special(word: &[u8; 8]) -> Option<usize> {
     let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
     let marks = (low | backslash) & !word & (ONES * 0x80);
     (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
-}
-
-/// The place after `wanted`, if that is what comes next.
-#[inline(always)]
-fn expect(text: &[u8], at: usize, wanted: u8) -> Option<usize> {
-    let at = if text.get(at) == Some(&wanted) { at } else { past_space(text, at) };
-    (text.get(at) == Some(&wanted)).then_some(at + 1)
 }
 
 #[inline(always)]
@@ -237,42 +171,44 @@ fn end_of_nest(text: &[u8], start: usize) -> Option<usize> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde::de::IgnoredAny;
+/// No fewer than the values inside a document. It needn't be valid.
+pub fn values_in(text: &[u8]) -> usize {
+    let (mut at, mut values) = (0, 0);
+    while let Some(byte) = text.get(at) {
+        values += usize::from(matches!(byte, b',' | b'[' | b'{'));
+        at = if *byte == b'"' { end_of_string(text, at).unwrap_or(text.len()) } else { at + 1 };
+    }
+    values
+}
 
-    use super::*;
+/// The text of a valid string. Half a surrogate pair reads as U+FFFD.
+pub fn unescaped(quoted: &[u8]) -> Option<String> {
+    serde_json::Deserializer::from_slice(quoted).deserialize_bytes(Lossy).ok()
+}
 
-    const SAMPLES: [&str; 4] = [
-        r#"{"a":[1,-0,0.5,-12.25e+3,1E9,true,false,null,[],{}],"\u0061\n":{"b":"é\"\\\/\ud83d"}}"#,
-        "{ \"key\" :\t[ 10 ,\r\n\"text that is longer than one block of the scan, !#[]\\t and then some\" ] }",
-        r#"[[{"type":"shell_call","action":{"commands":["ls -la"],"timeout_ms":null}}],"",0e0]"#,
-        r#""0123456789012345678901\u00e9 0123456789012345678901234567890123456789""#,
-    ];
+struct Lossy;
 
-    fn is_accepted(text: &str) -> bool {
-        let bytes = text.as_bytes();
-        let end = checked_value(bytes, past_space(bytes, 0), 0);
-        end.is_some_and(|end| past_space(bytes, end) == bytes.len())
+impl serde::de::Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a string")
     }
 
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
     #[test]
-    fn the_check_agrees_with_serde_on_documents_with_a_few_bytes_changed() {
-        const BYTES: &[u8] = b"\"\\,:{}[]019.eE+-utfnl/ \n\t\x0c\x00\x1f!#\x7f";
-        let (mut random, mut valid) = (fastrand::Rng::with_seed(1), 0);
-        for _ in 0..40_000 {
-            let mut text = SAMPLES[random.usize(..SAMPLES.len())].to_owned();
-            for _ in 0..random.usize(..4) {
-                let start = text.floor_char_boundary(random.usize(..=text.len()));
-                let end = text.ceil_char_boundary(start + random.usize(..3));
-                let new = char::from(BYTES[random.usize(..BYTES.len())]).to_string();
-                text.replace_range(start..end, &new.repeat(random.usize(..2)));
-            }
-            let is_valid = serde_json::from_str::<IgnoredAny>(&text).is_ok();
-            assert_eq!(is_accepted(&text), is_valid, "{text:?}");
-            valid += usize::from(is_valid);
-        }
-        assert!((10_000..30_000).contains(&valid), "{valid}");
+    fn values_are_counted_and_what_texts_hold_is_not() {
+        assert_eq!(values_in(br#"{"a":[1,2,{"b":3}]}"#), 5);
+        assert_eq!(values_in(br#"["a,[{\",", "\\", 1]"#), 3);
+        assert_eq!(values_in(br#"["cut, \"#), 1);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Server-sent events: cutting a byte stream into frames, and reading a frame the way every client would.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -201,7 +202,7 @@ fn could_be_data(line: &[u8]) -> bool {
 }
 
 fn is_event_by_itself(text: &[u8]) -> bool {
-    let is_carrier = |(key, value): (&str, Json)| match key.to_ascii_lowercase().as_str() {
+    let is_carrier = |(key, value): (Cow<str>, Json)| match key.to_ascii_lowercase().as_str() {
         "item" | "response" | "choices" => true,
         "type" => value.text().is_some_and(|kind| kind.starts_with("response.")),
         _ => false,

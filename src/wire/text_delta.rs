@@ -136,7 +136,7 @@ mod tests {
                 prop_assert_eq!(value["sequence_number"].as_u64(), delta.sequence_number);
                 let members = Json::parse(&data).unwrap().members().unwrap();
                 for (key, member) in members.iter() {
-                    prop_assert_eq!(members.all(key).count(), 1);
+                    prop_assert_eq!(members.all(&key).count(), 1);
                     prop_assert!(!member.is_object() && member.items().next().is_none());
                 }
             }

@@ -93,7 +93,7 @@ pub fn get(url: impl AsRef<str>) -> Request<Body> {
     Request::get(url.as_ref()).body(full("")).unwrap()
 }
 
-pub async fn text(response: Response<Incoming>) -> String {
+pub async fn text(response: Response<impl http_body::Body<Error = hyper::Error>>) -> String {
     let body = soon(response.into_body().collect()).await.unwrap();
     String::from_utf8(body.to_bytes().into()).unwrap()
 }

@@ -270,4 +270,5 @@ fn a_new_key_comes_with_its_digest() {
     assert_ne!(printed, new());
     let abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     assert_eq!(KeyDigest::of("abc").to_string(), abc);
+    assert!(format!("0x{abc}").parse::<KeyDigest>().is_err());
 }

@@ -135,6 +135,85 @@ async fn a_connection_is_reused_and_a_written_request_is_never_sent_again() {
     assert_eq!((connections.load(SeqCst), requests.load(SeqCst)), (1, 4));
 }
 
+/// Sends one request, and gives the server's end of the connection that it came on.
+async fn exchange_on_a_new_connection(client: &HttpClient, listener: &TcpListener) -> TcpStream {
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let answer = async {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        read_head(&mut stream).await.unwrap();
+        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok").await.unwrap();
+        stream
+    };
+    let ask = async { assert_eq!(text(client.send(get(url)).await.unwrap()).await, "ok") };
+    soon(async { tokio::join!(answer, ask).0 }).await
+}
+
+#[tokio::test]
+async fn a_request_passes_over_an_idle_connection_that_the_server_has_closed_or_spoken_on() {
+    let (client, listener) = (plain_client(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let mut stream = exchange_on_a_new_connection(&client, &listener).await;
+    for unasked in ["", "HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\n\r\n"] {
+        match unasked {
+            "" => stream.shutdown().await.unwrap(),
+            _ => stream.write_all(unasked.as_bytes()).await.unwrap(),
+        }
+        // The runtime looks at its sockets while this sleeps.
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        let next = exchange_on_a_new_connection(&client, &listener).await;
+        assert_eq!(soon(read_head(&mut stream)).await, None);
+        stream = next;
+    }
+}
+
+#[tokio::test]
+async fn an_idle_connection_is_closed_after_its_server_or_within_a_minute() {
+    let (client, listener) = (plain_client(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let mut closed = exchange_on_a_new_connection(&client, &listener).await;
+    closed.shutdown().await.unwrap();
+    assert_eq!(soon(read_head(&mut closed)).await, None);
+
+    let mut unused = exchange_on_a_new_connection(&client, &listener).await;
+    tokio::time::pause();
+    tokio::time::sleep(Duration::from_secs(59)).await;
+    tokio::time::resume();
+    assert_eq!(soon(read_head(&mut unused)).await, None);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_reply_that_comes_during_the_upload_arrives_and_its_connection_is_not_reused() {
+    let (client, listener) = (plain_client(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let request = Request::post(format!("http://{}/", listener.local_addr().unwrap()));
+    let reply = tokio::spawn(client.send(request.body(full(vec![0; 50_000_000])).unwrap()));
+    let (mut stream, _) = listener.accept().await.unwrap();
+    read_head(&mut stream).await.unwrap();
+    stream.write_all(b"HTTP/1.1 413 Too Large\r\ncontent-length: 2\r\n\r\nno").await.unwrap();
+    assert_eq!(soon(text(soon(reply).await.unwrap().unwrap())).await, "no");
+    exchange_on_a_new_connection(&client, &listener).await;
+}
+
+#[tokio::test]
+async fn while_no_connection_can_be_opened_requests_take_turns_on_the_one_there_is() {
+    let authority = Authority::named("ca");
+    let server = serve(Some(&authority.issue("127.0.0.1")), Limits::default(), describe).await;
+    for (http2, spoken) in [(false, "HTTP/1.1 0"), (true, "HTTP/2.0 0")] {
+        let door = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("https://{}/", door.local_addr().unwrap());
+        let client = HttpClient::new(&trusting(&authority, http2)).unwrap();
+        let ask = || async { text(client.send(get(&url)).await.unwrap()).await };
+        let pass_the_first = async {
+            let (mut stream, _) = door.accept().await.unwrap();
+            let mut onward = TcpStream::connect(server.address).await.unwrap();
+            tokio::io::copy_bidirectional(&mut stream, &mut onward).await
+        };
+        tokio::select! {
+            replies = soon(futures_util::future::join_all((0..10).map(|_| ask()))) => {
+                assert_eq!(replies, [spoken; 10]);
+            }
+            ended = pass_the_first => panic!("the connection ended: {ended:?}"),
+        }
+    }
+}
+
 #[tokio::test]
 async fn dropping_the_future_or_the_body_ends_the_request_upstream() {
     let authority = Authority::named("ca");

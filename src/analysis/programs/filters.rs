@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use data_encoding::{HEXLOWER, HEXLOWER_PERMISSIVE};
 
 use super::codecs::{decode_base32, decode_base64, gunzip};
 use super::{listings, output, sed};
@@ -212,7 +213,7 @@ fn compute(program: &str, arguments: &Arguments, data: &Text) -> Option<Value> {
             decode_base64(data)?
         }
         "basenc" if arguments.has("--decode") && arguments.has("--base16") => {
-            Value::from_bytes(&hex::decode(data.trim().to_str()?).ok()?)
+            Value::from_bytes(&HEXLOWER_PERMISSIVE.decode(data.trim().to_str()?.as_bytes()).ok()?)
         }
         "jq" if arguments.has("-r --raw-output") => {
             let json: serde_json::Value = serde_json::from_str(data.to_str()?).ok()?;
@@ -227,9 +228,10 @@ fn compute(program: &str, arguments: &Arguments, data: &Text) -> Option<Value> {
         "base64" => value![STANDARD.encode(data.to_bytes()?), "\n"],
         "base32" if arguments.has("--decode") => decode_base32(data)?,
         "xxd" if arguments.has("-revert") => {
-            Value::from_bytes(&hex::decode(data.replace(char::is_whitespace, "").to_str()?).ok()?)
+            let digits = data.replace(char::is_whitespace, "");
+            Value::from_bytes(&HEXLOWER_PERMISSIVE.decode(digits.to_str()?.as_bytes()).ok()?)
         }
-        "xxd" if arguments.has("-plain") => value![hex::encode(data.to_bytes()?), "\n"],
+        "xxd" if arguments.has("-plain") => value![HEXLOWER.encode(&data.to_bytes()?), "\n"],
         "zcat" => gunzip(data)?,
         "tr" => translate(arguments, data)?,
         "cut" => data

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
+use data_encoding::HEXLOWER;
 use futures_util::StreamExt;
 use http::{HeaderValue, Method, Request, Response, header};
 use http_body::Frame;
@@ -202,7 +203,7 @@ fn base_name(path: &str) -> &str {
 /// The same for as long as the path is, on any replica.
 fn id_of(container: &Container, file: &File) -> String {
     let digest = digest(&SHA256, &[container.id.as_bytes(), &file.path].concat());
-    format!("cfile_{}", hex::encode(&digest.as_ref()[..16]))
+    format!("cfile_{}", HEXLOWER.encode(&digest.as_ref()[..16]))
 }
 
 fn describe(container: &Container, file: &File, id: &str, is_upload: bool) -> Value {

@@ -11,6 +11,7 @@ use super::sniff::{self, Format};
 use super::turn::Turn;
 use super::{objects, stream};
 use crate::audit::Direction;
+use crate::boxed::boxed;
 use crate::exchange::body::{self, OnEnd, ReadError, TimedOut, Watched, with_body};
 use crate::exchange::errors::{Failure, broken};
 use crate::exchange::follow;
@@ -148,7 +149,7 @@ impl Relay {
             return Ok(Response::from_parts(head, Watched::boxed(body, patience, Some(on_end))));
         }
         let body = Watched::boxed(body, patience, None);
-        Box::pin(inspect(&exchange, head, body, origin, permit)).await
+        boxed(|| inspect(&exchange, head, body, origin, permit)).await
     }
 }
 

@@ -3,31 +3,33 @@
 use std::fs::File;
 use std::io;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::{StreamExt, stream};
 use tokio::io::{AsyncRead, Interest};
 use tokio::net::unix::pipe::Receiver;
 use tokio_util::io::StreamReader;
 
-const READ_BYTES: usize = 64 << 10;
+use crate::sandbox::command::READ_BYTES;
 
 /// Reads a pipe until it has been without a writer, so it must have one by now.
 ///
 /// A command can give it a new writer later. tokio would go on taking it for closed, and try to read it without a pause.
 pub fn reader(pipe: File) -> io::Result<impl AsyncRead + Send + Unpin> {
-    let chunks = stream::try_unfold(Receiver::from_file(pipe)?, async |pipe| {
-        Ok::<_, io::Error>(next_chunk(&pipe).await?.map(|chunk| (chunk, pipe)))
+    let source = (Receiver::from_file(pipe)?, BytesMut::new());
+    let chunks = stream::try_unfold(source, async |(pipe, mut buffer)| {
+        let chunk = next_chunk(&pipe, &mut buffer).await?;
+        Ok::<_, io::Error>(chunk.map(|chunk| (chunk, (pipe, buffer))))
     });
     Ok(StreamReader::new(Box::pin(chunks.fuse())))
 }
 
-async fn next_chunk(pipe: &Receiver) -> io::Result<Option<Bytes>> {
+async fn next_chunk(pipe: &Receiver, buffer: &mut BytesMut) -> io::Result<Option<Bytes>> {
     loop {
         tokio::task::coop::consume_budget().await;
         let was_closed = pipe.ready(Interest::READABLE).await?.is_read_closed();
-        let mut chunk = Vec::with_capacity(READ_BYTES);
-        match pipe.try_read_buf(&mut chunk) {
-            Ok(count) => return Ok((count > 0).then(|| chunk.into())),
+        buffer.reserve(READ_BYTES);
+        match pipe.try_read_buf(buffer) {
+            Ok(count) => return Ok((count > 0).then(|| buffer.split().freeze())),
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
             Err(_) if was_closed => return Ok(None),
             Err(_) => {}

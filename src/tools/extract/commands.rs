@@ -160,7 +160,9 @@ pub fn variables(given: &Given) -> Result<Vec<(String, String)>, Step> {
         let fault = || Step::malformed("the variables can't be read in one way", value.raw());
         let members = value.members().map_err(|_| fault())?;
         variables.extend(
-            members.iter().map(|(name, value)| (name.to_owned(), value.text_or_raw().into_owned())),
+            members
+                .iter()
+                .map(|(name, value)| (name.into_owned(), value.text_or_raw().into_owned())),
         );
         for item in value.items().chain(value.is_text().then_some(value)) {
             let variable = match item.text() {

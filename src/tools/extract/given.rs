@@ -75,11 +75,11 @@ impl<'a> Gathering<'a> {
         let width = members.iter().count();
         for (key, value) in members.iter().filter(|(_, value)| !value.is_null()) {
             self.spend(parameters.len() + width)?;
-            let parameter = named(parameters, key);
+            let parameter = named(parameters, &key);
             let holder = parameter.filter(|parameter| parameter.holds_roles());
-            let role = role_of(parameter, key, self.runs_commands);
+            let role = role_of(parameter, &key, self.runs_commands);
             if role.is_some() || holder.is_some() {
-                members.get(key)?;
+                members.get(&key)?;
             }
             match (holder, role) {
                 (Some(holder), _) if value.is_object() => {

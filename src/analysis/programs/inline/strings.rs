@@ -1,5 +1,7 @@
 //! Calls that only work out a value: joining, formatting, decoding and naming.
 
+use data_encoding::HEXLOWER_PERMISSIVE;
+
 use super::call::Call;
 use super::object::{Object, filled};
 use super::program::Program;
@@ -49,7 +51,8 @@ pub fn follow(program: &mut Program, call: &Call) -> Option<Object> {
             decode_base64(&first).unwrap_or_else(hidden)
         }
         "from" if call.text(1) == "base64" => decode_base64(&first).unwrap_or_else(hidden),
-        "fromhex" | "unhexlify" => hex::decode(first.as_bytes())
+        "fromhex" | "unhexlify" => HEXLOWER_PERMISSIVE
+            .decode(first.as_bytes())
             .map_or_else(|_| hidden(), |bytes| Value::from_bytes(&bytes)),
         "decompress" | "a85decode" | "b85decode" | "b32decode" | "gzinflate" => hidden(),
         "decode" if call.owner == "codecs" => hidden(),
