@@ -59,7 +59,11 @@ pub fn aside<F: Future + Unpin>(bytes: usize, mut future: F) -> impl Future<Outp
 pub fn in_place<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
     let can_hand_over = |runtime: Handle| runtime.runtime_flavor() == RuntimeFlavor::MultiThread;
     match bytes > QUICK_BYTES && Handle::try_current().is_ok_and(can_hand_over) {
-        true => tokio::task::block_in_place(work),
+        true => tokio::task::block_in_place(|| {
+            // The thread that takes over may be waiting for this very core.
+            std::thread::yield_now();
+            work()
+        }),
         false => work(),
     }
 }

@@ -65,6 +65,7 @@ async fn stalls(binary: &Path, upstream: &Upstream) {
             "Beside replies of 100 calls that run themselves",
             Work::calls(&["echo 'sh f; sh f' > f; sh f"; 100]),
         ),
+        ("Beside replies of 10,000 short calls", Work::calls(&vec!["ls"; 10_000])),
         ("Beside JSON replies of 49 MB", Work::long_text(49_000_000)),
         ("Beside histories of 20,000 new outputs", Work::outputs(20_000)),
     ] {

@@ -167,7 +167,10 @@ pub async fn read(
             None if whole.is_empty() => return Ok(start),
             None => return Ok(whole.into()),
         }
-        // A decoder can go on for a long time without waiting for anything.
+        // A decoder or a fast sender needn't wait for anything, and new memory is slow to write to.
+        if whole.len() / heavy::QUICK_BYTES > length / heavy::QUICK_BYTES {
+            tokio::task::yield_now().await;
+        }
         tokio::task::coop::consume_budget().await;
     }
 }
@@ -271,5 +274,33 @@ impl<B: http_body::Body> Drop for Watched<B> {
         if let Some(on_end) = self.on_end.take() {
             on_end(self.bytes, self.ended || self.body.is_end_stream());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::config::Limits;
+
+    #[tokio::test]
+    async fn a_body_that_is_always_ready_is_read_in_short_turns() {
+        const CHUNK: usize = 16 << 10;
+        let taken = AtomicUsize::new(0);
+        let frame = |_| {
+            taken.fetch_add(CHUNK, Ordering::Relaxed);
+            Ok(Frame::data(Bytes::from_static(&[7; CHUNK])))
+        };
+        let mut body = StreamBody::new(futures_util::stream::iter((0..200).map(frame)));
+        let mut hold = Hold::new(&Arc::default(), &"a".into(), &Limits::default());
+        let mut reading = std::pin::pin!(read(Bytes::new(), &mut body, u64::MAX, &mut hold));
+        let whole = std::future::poll_fn(|cx| {
+            let polled = reading.as_mut().poll(cx);
+            assert!(taken.swap(0, Ordering::Relaxed) <= heavy::QUICK_BYTES);
+            polled
+        });
+        assert_eq!(whole.await.ok().unwrap().len(), 200 * CHUNK);
     }
 }

@@ -3,11 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
 use super::upgrade;
+use crate::boxed::boxed;
 use crate::exchange::{Failure, serve_in_sandbox};
 use crate::gateway::{Admitted, Gateway, Transport};
 use crate::upstream::{Body, full};
@@ -28,9 +30,9 @@ pub async fn handle(
             Box::pin(serve_in_sandbox(relay, request)).await
         }
         Ok(Admitted { request, relay }) => {
-            let (upstream, outlives_client) = (relay.upstream().clone(), relay.outlives_client());
-            let send = async move { upstream.client().send(request).await.map_err(Failure::from) };
-            if !outlives_client {
+            // Boxed, since each step of the relay would otherwise copy it.
+            let send = boxed(|| relay.upstream().client().send(request)).map_err(Failure::from);
+            if !relay.outlives_client() {
                 return relay.run(send).await;
             }
             gateway.services.tasks.spawn(relay.run(send)).await.unwrap_or_else(|error| {
