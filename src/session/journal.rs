@@ -232,6 +232,11 @@ impl Sessions for Journal {
                 if let Some(advance) = advance {
                     self.credit.add(&rows.table, advance);
                 }
+                // Many sessions have no later call. One that has gets its copy then.
+                if read.is_none() {
+                    self.copies.lock().remove(&rows.head);
+                    return Ok(Kept::Yes);
+                }
                 (copy.head, copy.seen) = (head, Some(written));
                 // The entry is in the store, so nothing is awaited before the copy has it too.
                 heavy::in_place(row.value.len() + copy.bytes_to_copy(), || copy.apply(entry, &row));

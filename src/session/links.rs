@@ -1,38 +1,58 @@
 //! Which session each call or response belongs to, for clients that name none.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::recent::Recent;
 use super::scope::short_digest;
-use crate::store::{BATCH, Store, storable};
+use crate::store::{BATCH, Store};
 
-/// The memory for the links that a replica holds itself, which is enough for about 50,000.
-const BYTES_AT_HAND: usize = 12 << 20;
-/// What a link is taken to cost besides its text.
-const OVERHEAD_BYTES: usize = 128;
+/// The links in each of the two generations that a replica holds itself.
+const GENERATION: usize = 25_000;
 
 pub struct Links {
     store: Arc<dyn Store>,
-    recent: Mutex<Recent<Arc<str>>>,
+    /// Its key is secret, so nobody can choose an id that is taken for another's.
+    hasher: RandomState,
+    /// The young one, and the old.
+    generations: Mutex<[Generation; 2]>,
+}
+
+/// Every call leaves a link. As allocations of their own, they would scatter the short-lived ones over the heap.
+#[derive(Default)]
+struct Generation {
+    sessions: String,
+    /// By the hash of owner and id: where its session stands in the text.
+    places: HashMap<u64, Range<usize>>,
+    count: usize,
 }
 
 impl Links {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, recent: Mutex::new(Recent::new(BYTES_AT_HAND)) }
+        Self { store, hasher: RandomState::new(), generations: Mutex::default() }
     }
 
     /// For this replica alone, which writes nothing.
-    pub fn note(&self, owner: &str, id: &str, session: &Arc<str>) {
-        let key = key_at_hand(owner, id);
-        let bytes = key.len() + session.len() + OVERHEAD_BYTES;
-        self.recent.lock().put(key, session.clone(), bytes);
+    pub fn note(&self, owner: &str, id: &str, session: &str) {
+        let key = self.hasher.hash_one((owner, id));
+        let [young, old] = &mut *self.generations.lock();
+        if young.count == GENERATION {
+            *old = std::mem::take(young);
+        }
+        let start = young.sessions.len();
+        young.sessions.push_str(session);
+        young.places.insert(key, start..young.sessions.len());
+        young.count += 1;
     }
 
     /// What was noted on this replica.
     pub fn at_hand(&self, owner: &str, id: &str) -> Option<Arc<str>> {
-        self.recent.lock().get(&key_at_hand(owner, id))
+        let key = self.hasher.hash_one((owner, id));
+        let session = |it: &Generation| Some(it.sessions[it.places.get(&key)?.clone()].into());
+        self.generations.lock().iter().find_map(session)
     }
 
     /// What to put in the store so that every replica finds it.
@@ -53,11 +73,6 @@ impl Links {
         self.note(caller, call_ids.last()?, &session);
         Some(session)
     }
-}
-
-/// Every call has one, so it isn't worth a digest. No caller's id or tenant's name holds a line break.
-fn key_at_hand(owner: &str, id: &str) -> String {
-    [owner, "\n", &storable(id)].concat()
 }
 
 fn key(caller: &str, call_id: &str) -> String {

@@ -22,11 +22,15 @@ impl<T: Clone> Recent<T> {
         self.young.get(key).or_else(|| self.old.get(key)).map(|(value, _)| value.clone())
     }
 
+    pub fn remove(&mut self, key: &str) {
+        self.old.remove(key);
+        self.young_weight -= self.young.remove(key).map_or(0, |(_, weight)| weight);
+    }
+
     /// Gives what has gone to make room.
     pub fn put(&mut self, key: String, value: T, weight: usize) -> Generation<T> {
         let mut evicted = Generation::new();
-        self.old.remove(&key);
-        self.young_weight -= self.young.remove(&key).map_or(0, |(_, before)| before);
+        self.remove(&key);
         if self.young_weight + weight > self.most_weight / 2 {
             evicted = std::mem::replace(&mut self.old, std::mem::take(&mut self.young));
             self.young_weight = 0;

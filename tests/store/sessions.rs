@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use shellgate::internals::policy::Entry;
-use shellgate::internals::session::{Journal, Kept, Limits, Scope, Sessions};
+use shellgate::internals::session::{Journal, Kept, Limits, Links, Scope, Sessions};
 
 use crate::store::world::{DAY, MINUTE, World};
 
@@ -70,4 +70,18 @@ pub async fn a_session_or_a_caller_that_has_used_its_share_is_refused_and_loses_
         }
         assert_eq!(denials(&journal, &scope).await, room);
     }
+}
+
+#[tokio::test]
+async fn a_replica_has_the_latest_links_of_each_caller_at_hand_and_no_more() {
+    let world = World::sqlite();
+    let links = Links::new(world.open().await.unwrap());
+    for number in 0..70_000 {
+        links.note("a", &number.to_string(), &format!("é{number}"));
+    }
+    links.note("a", "30000", "renamed");
+    let at_hand = |owner, id| links.at_hand(owner, id).map(|session| session.to_string());
+    let found = ["0", "25000", "30000", "69999"].map(|id| at_hand("a", id).unwrap_or_default());
+    assert_eq!(found, ["", "é25000", "renamed", "é69999"]);
+    assert_eq!([at_hand("b", "69999"), at_hand("a6", "9999")], [None, None]);
 }
